@@ -1,0 +1,1 @@
+//! Decides orders and keeps the ledger.

@@ -1,0 +1,1 @@
+//! Looks SKUs up in the shop's product service.

@@ -1,0 +1,1 @@
+//! The catalog, the gate and the admin API.

@@ -1,0 +1,1 @@
+//! Private Redis, RabbitMQ and Postgres on loopback.
