@@ -1,1 +1,14 @@
 //! What several seckill crates share.
+
+pub mod broker;
+pub mod http;
+pub mod ids;
+pub mod ledger;
+pub mod messages;
+pub mod money;
+pub mod order;
+pub mod reply;
+pub mod service;
+pub mod settings;
+pub mod telemetry;
+pub mod time;

@@ -1,0 +1,4 @@
+fn main() {
+    // The migrations are built in, so a new file must trigger a rebuild.
+    println!("cargo:rerun-if-changed=../../migrations");
+}

@@ -1,0 +1,8 @@
+//! HTTP for both services: the server, the routes they share, and reading requests.
+
+mod extract;
+mod routes;
+mod server;
+
+pub use extract::{BODY_LIMIT, Json, Path, Query, bearer, parse_json, read_body};
+pub use server::{Peer, Shortcut, bind, serve};

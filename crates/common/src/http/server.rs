@@ -1,0 +1,171 @@
+//! Accepting connections, and letting go of them without dropping a request.
+
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    http::{HeaderValue, header},
+    response::Response,
+};
+use futures::future::BoxFuture;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::ServiceExt;
+
+use crate::{
+    service::{Life, Service},
+    settings::Shared,
+};
+
+/// The kernel lowers this to `net.core.somaxconn`.
+const BACKLOG: u32 = 65_535;
+/// How long a connection may take to send a request's head, idle time included. It is longer
+/// than nginx keeps an idle upstream connection, so nginx is the one to close.
+const HEAD_WAIT: Duration = Duration::from_secs(75);
+/// While draining, replies say `Connection: close` for this long before idle connections are
+/// closed, so that a request already on its way is not cut off.
+const LINGER: Duration = Duration::from_millis(500);
+const DRAIN_WAIT: Duration = Duration::from_secs(20);
+
+/// The address that a request came from, as a request extension.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer(pub SocketAddr);
+
+/// A route hot enough to be served ahead of the router, whose matching and layers cost as much
+/// as refusing a buyer. Requests that need CORS headers still go through the router.
+pub trait Shortcut: Send + Sync {
+    fn path(&self) -> &'static str;
+    fn call(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        peer: Peer,
+    ) -> BoxFuture<'static, Response>;
+}
+
+pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    // The usual soft limit of 1,024 files is less than a small crowd.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most, most) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
+    let listen = || {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4(),
+            SocketAddr::V6(_) => TcpSocket::new_v6(),
+        }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address}"))
+}
+
+struct Front {
+    router: Router,
+    shortcut: Option<Arc<dyn Shortcut>>,
+    cors: bool,
+    life: Life,
+}
+
+/// Serves until `life` is told to drain, answers what was accepted, and lets the work settle.
+pub async fn serve(
+    listener: TcpListener,
+    service: Service,
+    settings: &Shared,
+    life: &Life,
+) -> anyhow::Result<()> {
+    let front = Arc::new(Front {
+        router: super::routes::complete(service.routes, life, &settings.cors_origins),
+        shortcut: service.shortcut,
+        cors: !settings.cors_origins.is_empty(),
+        life: life.clone(),
+    });
+    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let mut lingered = pin!(async {
+        life.draining().await;
+        tokio::time::sleep(LINGER).await;
+    });
+    loop {
+        match tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = &mut lingered => break,
+        } {
+            Ok((stream, address)) => {
+                connections.spawn(converse(
+                    front.clone(),
+                    stream,
+                    Peer(address),
+                    closing.child_token(),
+                ));
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    closing.cancel();
+    connections.close();
+    if tokio::time::timeout(DRAIN_WAIT, connections.wait())
+        .await
+        .is_err()
+    {
+        tracing::warn!(open = connections.len(), "gave up on slow connections");
+    }
+    life.settle().await
+}
+
+async fn converse(front: Arc<Front>, stream: TcpStream, peer: Peer, closing: CancellationToken) {
+    let front = &*front;
+    let service = service_fn(|request| {
+        let response = front.route(request, peer);
+        async move {
+            let mut response = response.await;
+            if front.life.is_draining() {
+                let close = HeaderValue::from_static("close");
+                response.headers_mut().insert(header::CONNECTION, close);
+            }
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_WAIT)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    // A connection's error is its client's affair: there is nobody left to tell.
+    if closing
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok();
+    }
+}
+
+impl Front {
+    fn route(&self, mut request: Request<Incoming>, peer: Peer) -> BoxFuture<'static, Response> {
+        if let Some(shortcut) = &self.shortcut
+            && request.uri().path() == shortcut.path()
+            && !(self.cors && request.headers().contains_key(header::ORIGIN))
+        {
+            return shortcut.clone().call(request, peer);
+        }
+        request.extensions_mut().insert(peer);
+        let routed = self.router.clone().oneshot(request.map(Body::new));
+        Box::pin(async move {
+            let Ok(response) = routed.await;
+            response
+        })
+    }
+}
