@@ -1,0 +1,4 @@
+//! The end-to-end tests, a module for each feature. They share one process, and so one set of servers.
+
+mod links;
+mod private_servers;
