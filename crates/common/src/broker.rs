@@ -58,7 +58,13 @@ impl Broker {
 
     /// Connects to the next node in turn, and makes sure that the queues exist.
     pub async fn connect(&self, purpose: &str) -> anyhow::Result<(Connection, Channel)> {
-        let node = &self.nodes[self.next_node.fetch_add(1, Ordering::Relaxed) % self.nodes.len()];
+        self.next_node.fetch_add(1, Ordering::Relaxed);
+        self.connect_again(purpose).await
+    }
+
+    /// Opens another connection to the node that was tried last.
+    pub async fn connect_again(&self, purpose: &str) -> anyhow::Result<(Connection, Channel)> {
+        let node = &self.nodes[self.next_node.load(Ordering::Relaxed) % self.nodes.len()];
         let properties = ConnectionProperties::default().with_connection_name(purpose.into());
         let connect = async {
             let connection = Connection::connect_uri(node.clone(), properties).await?;

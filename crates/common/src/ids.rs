@@ -227,6 +227,11 @@ impl HoldId {
         ))
     }
 
+    /// When the hold was made, by its maker's clock.
+    pub fn time(self) -> Millis {
+        Millis((self.0.as_u128() >> 80) as i64)
+    }
+
     pub fn order(self, place: u16) -> OrderSn {
         OrderSn(Uuid::from_u128(self.0.as_u128() | u128::from(place)))
     }

@@ -1,0 +1,57 @@
+//! What buyers may do with their own orders.
+
+use std::sync::Arc;
+
+use axum::{extract::State, http::HeaderMap};
+use common::{
+    http::{Path, Query},
+    ids::OrderSn,
+    order::{Order, OrderRow},
+    reply::{Refusal, Reply},
+    time::Millis,
+    token::Buyer,
+};
+
+use super::find::{self, Cursor, no_such_order};
+use crate::{
+    app::App,
+    ledger::bounded,
+    paging::{self, Paging},
+};
+
+/// The buyer's orders, newest first.
+#[utoipa::path(get, path = "/orders", tag = "Orders", params(Paging), security(("buyer" = [])),
+    responses((status = 200, description = "A page of orders", body = Reply<Vec<Order>>)))]
+pub async fn list_orders(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+    Query(paging): Query<Paging>,
+) -> Result<Reply<'static, Vec<Order>>, Refusal> {
+    let buyer = app.buyers.verify(&headers, Millis::now())?;
+    let (after, limit) = (paging.after()?, paging.limit()?);
+    let mut orders = bounded(find::of_buyer(&app.pool, &buyer, after, limit + 1)).await?;
+    let next = paging::cut(&mut orders, limit, Cursor::at);
+    let orders = orders.into_iter().map(|order| order.show(app.currency()));
+    Ok(Reply::page(orders.collect(), next))
+}
+
+/// One of the buyer's orders.
+#[utoipa::path(get, path = "/orders/{orderSn}", tag = "Orders", params(("orderSn" = String, Path)),
+    security(("buyer" = [])),
+    responses((status = 200, description = "The order", body = Reply<Order>),
+              (status = 404, description = "No such order, or another buyer's")))]
+pub async fn show_order(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+    Path(order_sn): Path<OrderSn>,
+) -> Result<Reply<'static, Order>, Refusal> {
+    let buyer = app.buyers.verify(&headers, Millis::now())?;
+    let order = own_order(&app, &buyer, order_sn).await?;
+    Ok(Reply::ok(order.show(app.currency())))
+}
+
+async fn own_order(app: &App, buyer: &Buyer, order_sn: OrderSn) -> Result<OrderRow, Refusal> {
+    let found = bounded(find::by_number(&app.pool, order_sn)).await?;
+    let own = found.filter(|found| found.belongs_to(buyer));
+    Ok(own.ok_or_else(no_such_order)?.order)
+}
