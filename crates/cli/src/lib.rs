@@ -1,1 +1,7 @@
-//! The seckill command.
+//! The seckill command: a module for each subcommand, and what they share.
+
+pub mod buyers;
+pub mod client;
+pub mod load;
+pub mod local;
+pub mod token;

@@ -5,4 +5,4 @@ mod routes;
 mod server;
 
 pub use extract::{BODY_LIMIT, Json, Path, Query, bearer, parse_json, read_body};
-pub use server::{Peer, Shortcut, bind, serve};
+pub use server::{Peer, Shortcut, allow_many_connections, bind, serve};

@@ -48,10 +48,14 @@ pub trait Shortcut: Send + Sync {
     ) -> BoxFuture<'static, Response>;
 }
 
-pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    // The usual soft limit of 1,024 files is less than a small crowd.
+/// The usual soft limit of 1,024 files is less than a small crowd.
+pub fn allow_many_connections() -> nix::Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most, most) {
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)
+}
+
+pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    if let Err(error) = allow_many_connections() {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
     let listen = || {

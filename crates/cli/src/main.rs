@@ -1,0 +1,42 @@
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Run, load and look after flash sales.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print JSON, for programs to read
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print buyer tokens, one a line, for wrk, k6 or JMeter
+    Token(Box<seckill::token::Args>),
+    /// Send a crowd at a fresh test session, then check every win against the ledger
+    Load(Box<seckill::load::Args>),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let result = match command {
+        Command::Token(args) => seckill::token::run(*args, json),
+        Command::Load(args) => seckill::load::run(*args, json).await,
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
