@@ -138,6 +138,8 @@ impl fmt::Display for KillId {
 pub struct BuyerId(CompactString);
 
 impl BuyerId {
+    pub const MAX_BYTES: usize = 128;
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -146,7 +148,7 @@ impl BuyerId {
 impl FromStr for BuyerId {
     type Err = Invalid;
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        if (1..=128).contains(&text.len()) && !text.contains(char::is_control) {
+        if (1..=Self::MAX_BYTES).contains(&text.len()) && !text.contains(char::is_control) {
             Ok(Self(text.into()))
         } else {
             Err(Invalid("1 to 128 bytes of text without control characters"))
@@ -183,9 +185,7 @@ impl sqlx::Encode<'_, Postgres> for BuyerId {
 
 impl<'r> sqlx::Decode<'r, Postgres> for BuyerId {
     fn decode(value: PgValueRef<'r>) -> Result<Self, BoxDynError> {
-        Ok(Self(
-            <&str as sqlx::Decode<Postgres>>::decode(value)?.into(),
-        ))
+        Ok(<&str as sqlx::Decode<Postgres>>::decode(value)?.parse()?)
     }
 }
 

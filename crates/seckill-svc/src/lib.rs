@@ -1,1 +1,62 @@
-//! The catalog, the gate and the admin API.
+//! The flash sale's front: the catalog, the gate in Redis, `/kill`, and the admin API.
+
+mod catalog;
+mod follower;
+mod gate;
+mod listings;
+mod purchase;
+mod relay;
+mod settings;
+mod upload;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::Router;
+use common::{
+    service::{Life, Service},
+    token::Verifier,
+};
+use product_client::ProductClient;
+pub use settings::Settings;
+use sqlx::PgPool;
+
+/// What every handler and background job works with.
+struct App {
+    settings: Settings,
+    life: Life,
+    ledger: PgPool,
+    gate: gate::Gate,
+    relay: Arc<relay::Relay>,
+    catalog: catalog::Catalog,
+    listings: listings::Cache,
+    verifier: Verifier,
+    products: Option<ProductClient>,
+}
+
+/// Connects, starts the background jobs, and returns the routes.
+pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> {
+    let schedule = upload::Schedule::new(&settings.upload_cron, settings.time_zone)?;
+    let products = settings.product_url.clone().map(ProductClient::new);
+    let app = Arc::new(App {
+        settings: settings.clone(),
+        life: life.clone(),
+        products: products.transpose().context("SECKILL_PRODUCT_URL")?,
+        verifier: Verifier::new(&settings.tokens).await?,
+        gate: gate::Gate::start(settings, life)?,
+        relay: relay::Relay::start(&settings.shared, life)?,
+        ledger: common::ledger::open(&settings.shared, life).await?,
+        catalog: catalog::Catalog::default(),
+        listings: listings::Cache::default(),
+    });
+    follower::start(&app);
+    upload::start(&app, schedule).await?;
+
+    let routes = Router::new()
+        .merge(listings::routes())
+        .merge(purchase::routes());
+    Ok(Service {
+        routes: routes.with_state(app.clone()),
+        shortcut: Some(app),
+    })
+}

@@ -1,0 +1,139 @@
+//! Feeds the ledger's log to the gate, from its cursor on.
+
+use common::{
+    ids::{HoldId, SessionId},
+    ledger::{Closing, Entry, within},
+};
+use sqlx::{PgPool, types::Json};
+
+use super::LEDGER_WAIT;
+use crate::{
+    App,
+    gate::{Applied, Page},
+};
+
+const ENTRIES_A_READ: i64 = 1000;
+const BYTES_A_READ: i64 = 256 * 1024;
+/// Roughly the most orders in one script call, which holds Redis for a few milliseconds.
+const ORDERS_A_PAGE: usize = 2000;
+/// The follower's other duties get a turn after this many reads.
+const READS_A_PASS: usize = 8;
+
+/// Returns whether the log had anything past `cursor`.
+pub(super) async fn catch_up(app: &App, session: SessionId, start: i64) -> anyhow::Result<bool> {
+    let mut cursor = start;
+    for _ in 0..READS_A_PASS {
+        let (entries, more) = read(&app.ledger, session, cursor).await?;
+        let mut weight = 0;
+        let pages = entries.split_inclusive(|entry| {
+            weight += orders_in(entry);
+            let full = weight >= ORDERS_A_PAGE;
+            weight = if full { 0 } else { weight };
+            full
+        });
+        for entries in pages {
+            if apply(app, session, cursor, entries).await? == Applied::CursorMoved {
+                return Ok(true);
+            }
+            cursor += entries.len() as i64;
+        }
+        if !more {
+            break;
+        }
+    }
+    Ok(cursor > start)
+}
+
+/// The entries after `cursor`, and whether the log goes on past them.
+async fn read(
+    ledger: &PgPool,
+    session: SessionId,
+    cursor: i64,
+) -> sqlx::Result<(Vec<Entry>, bool)> {
+    let query = sqlx::query_as(
+        "SELECT body, seq < (SELECT log_head FROM sessions WHERE id = $1)
+         FROM (SELECT seq, body,
+                      sum(pg_column_size(body)) OVER (ORDER BY seq) - pg_column_size(body) AS before
+               FROM entries WHERE session_id = $1 AND seq > $2 AND seq <= $2 + $3) page
+         WHERE before < $4 ORDER BY seq",
+    );
+    let query = query
+        .bind(session)
+        .bind(cursor)
+        .bind(ENTRIES_A_READ)
+        .bind(BYTES_A_READ);
+    let rows: Vec<(Json<Entry>, bool)> = within(LEDGER_WAIT, query.fetch_all(ledger)).await?;
+    let more = rows.last().is_some_and(|(_, more)| *more);
+    Ok((
+        rows.into_iter().map(|(Json(entry), _)| entry).collect(),
+        more,
+    ))
+}
+
+fn orders_in(entry: &Entry) -> usize {
+    match entry {
+        Entry::Verdict(verdict) => usize::from(verdict.accepted) + verdict.rejections.len(),
+        Entry::Closed(orders) => orders.len(),
+        Entry::Totals(changes) => changes.len(),
+    }
+}
+
+/// A verdict usually just names a hold that Redis has. Its orders are read only if not.
+async fn apply(
+    app: &App,
+    session: SessionId,
+    cursor: i64,
+    entries: &[Entry],
+) -> anyhow::Result<Applied> {
+    let applied = app
+        .gate
+        .apply(session, &page(cursor, entries, None))
+        .await?;
+    if applied != Applied::NeedsOrders {
+        return Ok(applied);
+    }
+    let holds = entries.iter().filter_map(|entry| match entry {
+        Entry::Verdict(verdict) => Some(verdict.hold),
+        Entry::Closed(_) | Entry::Totals(_) => None,
+    });
+    let query = sqlx::query_as(
+        "SELECT o.* FROM unnest($1::uuid[]) AS hold, LATERAL (
+             SELECT order_sn, item_id, buyer, num FROM order_view
+             WHERE order_sn BETWEEN hold AND last_order_of(hold) OFFSET 0) o
+         ORDER BY order_sn",
+    );
+    let query = query.bind(holds.collect::<Vec<HoldId>>());
+    let orders: Vec<Closing> = within(LEDGER_WAIT, query.fetch_all(&app.ledger)).await?;
+    Ok(app
+        .gate
+        .apply(session, &page(cursor, entries, Some(&orders)))
+        .await?)
+}
+
+/// `orders`, if given, are those of all the verdicts, sorted by number.
+fn page(cursor: i64, entries: &[Entry], orders: Option<&[Closing]>) -> Page {
+    let mut page = Page::new(cursor, cursor + entries.len() as i64);
+    for entry in entries {
+        match entry {
+            Entry::Verdict(verdict) => {
+                let hold = verdict.hold;
+                page.reject(
+                    hold,
+                    verdict.rejections.iter().map(|rejection| &rejection.grant),
+                );
+                match orders {
+                    None if verdict.accepted > 0 => page.settle(hold),
+                    None => page.accept(hold, &[]),
+                    Some(orders) => {
+                        let first = orders.partition_point(|order| order.order_sn.hold() < hold);
+                        let end = orders.partition_point(|order| order.order_sn.hold() <= hold);
+                        page.accept(hold, &orders[first..end]);
+                    }
+                }
+            }
+            Entry::Closed(orders) => page.close(orders),
+            Entry::Totals(changes) => page.change_totals(changes),
+        }
+    }
+    page
+}

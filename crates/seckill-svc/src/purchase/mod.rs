@@ -1,0 +1,131 @@
+//! `/kill`, step by step: refuse from memory, join a batch, answer.
+
+mod batch;
+mod line;
+mod request;
+mod result;
+mod screen;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request, State},
+    http::Method,
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
+use common::{
+    http::{Peer, Shortcut},
+    order::{Order, OrderRow, OrderStatus},
+    reply::{Reason, Refusal, Reply},
+    time::Millis,
+};
+use futures::future::BoxFuture;
+use hyper::body::Incoming;
+use line::Answer;
+pub use line::Line;
+use request::Wish;
+use screen::Passed;
+
+use crate::{App, catalog::Live, gate::Ask};
+
+/// How often a repeat asks whether the buyer's earlier grant has its verdict.
+const HELD_PAUSE: Duration = Duration::from_millis(15);
+
+pub fn routes() -> Router<Arc<App>> {
+    let kill = async |State(app): State<Arc<App>>, request: Request| kill(&app, request).await;
+    Router::new()
+        .route("/kill", any(kill))
+        .route("/kill/result", get(result::result))
+}
+
+impl Shortcut for App {
+    fn path(&self) -> &'static str {
+        "/kill"
+    }
+
+    fn call(self: Arc<Self>, request: Request<Incoming>, _: Peer) -> BoxFuture<'static, Response> {
+        Box::pin(async move { kill(&self, request.map(Body::new)).await.into_response() })
+    }
+}
+
+/// A purchase that was not refused.
+enum Purchase {
+    Won(Order),
+    Pending,
+}
+
+impl IntoResponse for Purchase {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Won(order) => Reply::new(Reason::Won, "you won", order).into_response(),
+            Self::Pending => {
+                Reply::new(Reason::Pending, "not decided yet; ask /kill/result", ()).into_response()
+            }
+        }
+    }
+}
+
+async fn kill(app: &Arc<App>, request: Request) -> Result<Purchase, Refusal> {
+    let (head, body) = request.into_parts();
+    if !matches!(head.method, Method::GET | Method::POST) {
+        return Err(Refusal::MethodNotAllowed);
+    }
+    let body = request::body_of(&head, body).await?;
+    let now = Millis::now();
+    let buyer = app.verifier.verify(&head.headers, now)?;
+    let wish = Wish::read(&head, &body)?;
+    let Passed {
+        live,
+        ask,
+        otherwise,
+    } = screen::screen(app, &wish, buyer, now)?;
+    let kill_id = wish.kill_id;
+    // While the head lives, the connection cannot reuse its read buffer.
+    drop(head);
+
+    match ask_patiently(app, &live, &ask).await {
+        Answer::Won {
+            order_sn,
+            created_at,
+            pay_by,
+        } => {
+            let order = OrderRow {
+                order_sn,
+                session_id: kill_id.session,
+                sku_id: kill_id.sku,
+                buyer: ask.buyer,
+                num: ask.num,
+                price: ask.price,
+                status: OrderStatus::Unpaid,
+                created_at,
+                pay_by,
+            };
+            Ok(Purchase::Won(order.show(app.settings.shared.currency)))
+        }
+        Answer::Pending | Answer::Held => Ok(Purchase::Pending),
+        Answer::Refused(refusal) => Err(refusal),
+        Answer::NothingFound => Err(otherwise.unwrap_or_else(batch::unavailable)),
+    }
+}
+
+/// A repeat whose earlier grant is still held waits for that verdict too.
+async fn ask_patiently(app: &Arc<App>, live: &Arc<Live>, ask: &Ask) -> Answer {
+    let mut answer = batch::join(app, live, ask.clone()).await;
+    let mut since = None;
+    while answer == Answer::Held
+        && since.get_or_insert_with(Instant::now).elapsed() < app.settings.verdict_wait
+    {
+        tokio::time::sleep(HELD_PAUSE).await;
+        answer = match batch::join(app, live, ask.clone()).await {
+            Answer::Refused(Refusal::Unavailable(_)) => Answer::Pending,
+            answer => answer,
+        };
+    }
+    answer
+}

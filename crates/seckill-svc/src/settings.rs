@@ -1,0 +1,54 @@
+//! Every setting of `seckill-svc`; `--help` prints them.
+
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use common::{
+    messages::MAX_GRANTS,
+    settings::{SecretUrl, Shared},
+    token::TokenSettings,
+};
+
+/// The flash sale's front: listings, /kill and the admin API
+#[derive(Debug, Clone, clap::Parser)]
+#[command(name = "seckill-svc", version)]
+pub struct Settings {
+    #[command(flatten)]
+    pub shared: Shared,
+
+    #[command(flatten)]
+    pub tokens: TokenSettings,
+
+    /// Redis or Valkey: redis://:password@host, redis+sentinel://:password@host1,host2/master-name
+    /// or redis+cluster://:password@host1,host2; rediss for TLS
+    #[arg(long, env = "SECKILL_REDIS_URL", hide_env_values = true)]
+    pub redis_url: SecretUrl,
+
+    /// The shop's product service, which supplies names and pictures
+    #[arg(long, env = "SECKILL_PRODUCT_URL", hide_env_values = true)]
+    pub product_url: Option<url::Url>,
+
+    /// When to upload the next three days of sales: six fields, seconds first
+    #[arg(long, env = "SECKILL_UPLOAD_CRON", default_value = "0 0 1/1 * * ?")]
+    pub upload_cron: String,
+
+    /// IANA zone of the upload schedule, and of times typed without a zone
+    #[arg(long, env = "SECKILL_TIME_ZONE", default_value = "UTC")]
+    pub time_zone: Tz,
+
+    /// How long /kill waits for the ledger before it answers `pending`; with 0s it waits only for
+    /// the broker
+    #[arg(long, env = "SECKILL_VERDICT_WAIT", default_value = "1s", value_parser = verdict_wait)]
+    pub verdict_wait: Duration,
+
+    /// Most purchases in one batch
+    #[arg(long, env = "SECKILL_BATCH_LIMIT", default_value_t = MAX_GRANTS as u16,
+          value_parser = clap::value_parser!(u16).range(1..=MAX_GRANTS as i64))]
+    pub batch_limit: u16,
+}
+
+fn verdict_wait(text: &str) -> anyhow::Result<Duration> {
+    let wait = humantime::parse_duration(text)?;
+    anyhow::ensure!(wait <= Duration::from_secs(60), "must be 60s or less");
+    Ok(wait)
+}
