@@ -7,6 +7,7 @@ mod listings;
 mod purchase;
 mod relay;
 mod settings;
+mod traffic;
 mod upload;
 
 use std::sync::Arc;
@@ -30,6 +31,8 @@ struct App {
     relay: Arc<relay::Relay>,
     catalog: catalog::Catalog,
     listings: listings::Cache,
+    /// Every answer of `/kill` since this instance started.
+    answers: traffic::Tally,
     verifier: Verifier,
     products: Option<ProductClient>,
 }
@@ -48,12 +51,15 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
         ledger: common::ledger::open(&settings.shared, life).await?,
         catalog: catalog::Catalog::default(),
         listings: listings::Cache::default(),
+        answers: traffic::Tally::default(),
     });
     follower::start(&app);
+    life.spawn(traffic::report(app.clone()));
     upload::start(&app, schedule).await?;
 
     let routes = Router::new()
         .merge(listings::routes())
+        .merge(traffic::routes())
         .merge(purchase::routes());
     Ok(Service {
         routes: routes.with_state(app.clone()),

@@ -17,7 +17,7 @@ use common::{
 use fastbloom::AtomicBloomFilter;
 use tokio::sync::Notify;
 
-use crate::{gate, purchase::Line};
+use crate::{gate, purchase::Line, traffic::Tally};
 
 /// How long a look at Redis is good enough to refuse a buyer by.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
@@ -29,6 +29,8 @@ pub struct Live {
     pub view: ArcSwapOption<View>,
     /// Makes the follower read the log and look again, now.
     pub wake: Notify,
+    /// The answers of `/kill` that Redis has not been told of yet.
+    pub answers: Tally,
     asked: AtomicBool,
     redis_clock_ahead: AtomicI64,
 }
@@ -65,6 +67,7 @@ impl Live {
             line: Line::default(),
             view: ArcSwapOption::empty(),
             wake: Notify::new(),
+            answers: Tally::default(),
             asked: AtomicBool::new(false),
             redis_clock_ahead: AtomicI64::new(0),
         }

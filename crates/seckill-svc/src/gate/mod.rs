@@ -14,6 +14,7 @@ mod lock;
 mod look;
 mod placeholder;
 mod script;
+mod traffic;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub use connection::GateError;
 pub use grant::{Ask, Granting, Outcome};
 pub use look::{Look, WinnersRead};
 pub use placeholder::mark;
+pub use traffic::Sample;
 
 use crate::Settings;
 

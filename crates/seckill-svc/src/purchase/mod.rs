@@ -21,6 +21,7 @@ use axum::{
 };
 use common::{
     http::{Peer, Shortcut},
+    ids::SessionId,
     order::{Order, OrderRow, OrderStatus},
     reply::{Reason, Refusal, Reply},
     time::Millis,
@@ -32,7 +33,7 @@ pub use line::Line;
 use request::Wish;
 use screen::Passed;
 
-use crate::{App, catalog::Live, gate::Ask};
+use crate::{App, catalog::Live, gate::Ask, traffic};
 
 /// How often a repeat asks whether the buyer's earlier grant has its verdict.
 const HELD_PAUSE: Duration = Duration::from_millis(15);
@@ -72,14 +73,33 @@ impl IntoResponse for Purchase {
 }
 
 async fn kill(app: &Arc<App>, request: Request) -> Result<Purchase, Refusal> {
+    let mut session = None;
+    let outcome = buy(app, request, &mut session).await;
+    let reason = match &outcome {
+        Ok(Purchase::Won(_)) => Reason::Won,
+        Ok(Purchase::Pending) => Reason::Pending,
+        Err(refusal) => refusal.reason(),
+    };
+    traffic::count(app, session, reason);
+    outcome
+}
+
+/// Sets `session` before anything is refused, so that the refusal shows in that session's traffic.
+async fn buy(
+    app: &Arc<App>,
+    request: Request,
+    session: &mut Option<SessionId>,
+) -> Result<Purchase, Refusal> {
     let (head, body) = request.into_parts();
     if !matches!(head.method, Method::GET | Method::POST) {
         return Err(Refusal::MethodNotAllowed);
     }
     let body = request::body_of(&head, body).await?;
+    let wish = Wish::read(&head, &body);
+    *session = wish.as_ref().ok().map(|wish| wish.kill_id.session);
     let now = Millis::now();
     let buyer = app.verifier.verify(&head.headers, now)?;
-    let wish = Wish::read(&head, &body)?;
+    let wish = wish?;
     let Passed {
         live,
         ask,
