@@ -50,6 +50,11 @@ pub async fn open(settings: &Shared, life: &Life) -> anyhow::Result<PgPool> {
                 Ok(true)
             })
         })
+        // The pool's own test of a returned connection has no deadline: one that was given up on a
+        // dead link would keep its place until the kernel noticed.
+        .after_release(|connection, _| {
+            Box::pin(async move { within(CONNECT_WAIT, connection.ping()).await.map(|()| true) })
+        })
         .connect_lazy_with(options.options([
             ("statement_timeout", "15s"),
             // A frozen process must not keep a session locked.
