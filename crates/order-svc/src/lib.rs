@@ -1,15 +1,17 @@
 //! Decides orders and keeps the ledger.
-#![allow(dead_code)]
 
 mod app;
 mod decide;
+mod events;
 mod ledger;
 mod orders;
 mod paging;
 mod payments;
+mod sessions;
 mod settings;
+mod shop;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use common::{
     broker::Broker,
@@ -26,15 +28,25 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let broker = Broker::new(&settings.shared)?;
     let buyers = Verifier::new(&settings.tokens).await?;
     let pool = ledger::open(&settings.shared, life).await?;
-    ledger::take_pulse(&pool, life);
-    decide::start(broker, &pool, settings.pay_window, life);
     let app = Arc::new(App {
+        pulse: ledger::take_pulse(&pool, life),
+        progress: decide::start(broker, &pool, settings.pay_window, life),
+        feed_head: Default::default(),
         settings: settings.clone(),
+        life: life.clone(),
         pool,
         buyers,
     });
+    let (promptly, at_leisure) = (Duration::ZERO, Duration::from_secs(1));
+    app.repeat("expiring orders", promptly, orders::expire);
+    app.repeat("numbering events", promptly, events::announce);
+    app.repeat("closing sessions", at_leisure, sessions::close);
+    app.repeat("purging rehearsals", at_leisure, sessions::purge);
+    app.repeat("trimming events", at_leisure, events::trim);
+
+    let routes = (orders::routes().merge(payments::routes())).merge(events::routes());
     Ok(Service {
-        routes: orders::routes().with_state(app),
+        routes: routes.with_state(app),
         shortcut: None,
     })
 }
@@ -42,4 +54,6 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
 /// The description of this service's routes.
 pub fn openapi() -> utoipa::openapi::OpenApi {
     orders::Api::openapi()
+        .merge_from(payments::Api::openapi())
+        .merge_from(events::Api::openapi())
 }

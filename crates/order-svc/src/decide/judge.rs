@@ -129,3 +129,126 @@ fn check(
         Ok(session.shelf)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const PRICE: Money = Money(990);
+    const LIMIT: i32 = 3;
+    const SESSION: SessionId = SessionId(1);
+
+    fn grant() -> impl Strategy<Value = Grant> {
+        let price = prop_oneof![9 => Just(PRICE), 1 => Just(Money(1))];
+        (0..4, 0..12_u8, 1..=LIMIT + 1, price).prop_map(|(item, buyer, num, price)| Grant {
+            place: 0,
+            item: ItemId(item),
+            buyer: buyer.to_string().parse().unwrap(),
+            num,
+            price,
+        })
+    }
+
+    fn holds() -> impl Strategy<Value = Vec<Hold>> {
+        vec(vec(grant(), 0..8), 1..10).prop_map(|holds| {
+            let hold = |(grants, time): (Vec<Grant>, i64)| Hold {
+                format: 1,
+                id: HoldId(uuid::Uuid::from_u128((time as u128) << 80)),
+                session: SESSION,
+                grants: (grants.into_iter().zip(0..))
+                    .map(|(grant, place)| Grant { place, ..grant })
+                    .collect(),
+            };
+            holds.into_iter().zip(0..).map(hold).collect()
+        })
+    }
+
+    fn facts(totals: &[i32]) -> Facts {
+        let session = Session {
+            id: SESSION,
+            shelf: 0,
+            stopped: false,
+            gone: false,
+        };
+        let item = |(&left, id)| {
+            (
+                ItemId(id),
+                Item {
+                    session: SESSION,
+                    price: PRICE,
+                    limit: LIMIT,
+                    left,
+                },
+            )
+        };
+        Facts {
+            now: Millis(0),
+            pay_by: Millis(1),
+            sessions: [(SESSION, session)].into(),
+            items: totals.iter().zip(0..).map(item).collect(),
+            decided: HashMap::new(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+
+        /// Any hold may come any number of times, in one batch or in several.
+        #[test]
+        fn deliveries_keep_the_promises(
+            holds in holds(),
+            totals in vec(0..15, 3),
+            batches in vec(vec(any::<prop::sample::Index>(), 1..8), 1..6),
+        ) {
+            let mut facts = facts(&totals);
+            let mut orders: Vec<(OrderSn, Grant)> = Vec::new();
+            for batch in batches {
+                let batch: Vec<Hold> = batch.iter().map(|pick| pick.get(&holds).clone()).collect();
+                let stored = orders.clone();
+                let live = stored.iter().map(|(order_sn, grant)| {
+                    ((grant.item, &grant.buyer), Bought { order_sn: *order_sn, num: grant.num })
+                });
+                let judgement = judge(&batch, &facts, live.collect());
+                orders.extend(judgement.orders.iter().map(|new| (new.order_sn, new.grant.clone())));
+                for (item, units) in judgement.taken {
+                    facts.items.get_mut(&item).unwrap().left -= units;
+                }
+                for (_, verdict) in judgement.verdicts {
+                    prop_assert!(facts.decided.insert(verdict.hold, verdict).is_none(), "judged twice");
+                }
+                prop_assert!(batch.iter().all(|hold| facts.decided.contains_key(&hold.id)));
+            }
+
+            for (total, item) in totals.iter().zip((0..).map(ItemId)) {
+                let sold = orders.iter().filter(|(_, grant)| grant.item == item);
+                let sold: i32 = sold.map(|(_, grant)| grant.num).sum();
+                prop_assert!(sold <= *total);
+                prop_assert_eq!(facts.items[&item].left, total - sold);
+            }
+            let owners: HashMap<_, _> =
+                orders.iter().map(|(order_sn, grant)| ((grant.item, &grant.buyer), *order_sn)).collect();
+            prop_assert_eq!(owners.len(), orders.len(), "a buyer has two orders");
+            prop_assert!(orders.iter().all(|(_, grant)| grant.price == PRICE && grant.num <= LIMIT));
+
+            for hold in &holds {
+                let Some(verdict) = facts.decided.get(&hold.id) else { continue };
+                let made = orders.iter().filter(|(order_sn, _)| order_sn.hold() == hold.id).count();
+                prop_assert_eq!(usize::from(verdict.accepted), made);
+                prop_assert_eq!(made + verdict.rejections.len(), hold.grants.len());
+                for Rejection { grant, cause } in &verdict.rejections {
+                    let is_true = match *cause {
+                        Cause::Duplicate(order) => owners[&(grant.item, &grant.buyer)] == order.order_sn,
+                        Cause::TooFew { .. } => facts.items[&grant.item].left < grant.num,
+                        Cause::OverLimit { .. } => grant.num > LIMIT,
+                        Cause::PriceChanged => grant.price != PRICE,
+                        Cause::Unknown => !facts.items.contains_key(&grant.item),
+                        Cause::Stopped => false,
+                    };
+                    prop_assert!(is_true, "{grant:?} was rejected as {cause:?}");
+                }
+            }
+        }
+    }
+}

@@ -20,6 +20,14 @@ pub struct Uptime {
     pub now: Millis,
 }
 
+impl Uptime {
+    /// The latest deadline whose grace is over. There is none for one grace after a start or an
+    /// outage, so that notices which could not be delivered meanwhile still land.
+    pub fn overdue(self, grace: Duration) -> Option<Millis> {
+        (self.now.since(self.since) >= grace).then(|| self.now - grace)
+    }
+}
+
 /// Changes several times a second; `None` while Postgres is away.
 pub type Pulse = watch::Receiver<Option<Uptime>>;
 

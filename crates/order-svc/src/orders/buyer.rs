@@ -6,13 +6,16 @@ use axum::{extract::State, http::HeaderMap};
 use common::{
     http::{Path, Query},
     ids::OrderSn,
-    order::{Order, OrderRow},
+    order::{Order, OrderRow, OrderStatus},
     reply::{Refusal, Reply},
     time::Millis,
     token::Buyer,
 };
 
-use super::find::{self, Cursor, no_such_order};
+use super::{
+    close::{Closure, close_one},
+    find::{self, Cursor, no_such_order},
+};
 use crate::{
     app::App,
     ledger::bounded,
@@ -48,6 +51,28 @@ pub async fn show_order(
     let buyer = app.buyers.verify(&headers, Millis::now())?;
     let order = own_order(&app, &buyer, order_sn).await?;
     Ok(Reply::ok(order.show(app.currency())))
+}
+
+/// Cancels an unpaid order and puts its units back on sale. Safe to repeat.
+#[utoipa::path(post, path = "/orders/{orderSn}/cancel", tag = "Orders",
+    params(("orderSn" = String, Path)), security(("buyer" = [])),
+    responses((status = 200, description = "The order, cancelled or expired", body = Reply<Order>),
+              (status = 404, description = "No such order, or another buyer's"),
+              (status = 409, description = "The order was paid")))]
+pub async fn cancel_order(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+    Path(order_sn): Path<OrderSn>,
+) -> Result<Reply<'static, Order>, Refusal> {
+    let buyer = app.buyers.verify(&headers, Millis::now())?;
+    let order = own_order(&app, &buyer, order_sn).await?;
+    let order = close_one(&app, order, Closure::Cancelled).await?;
+    match order.status {
+        OrderStatus::Cancelled | OrderStatus::Expired => Ok(Reply::ok(order.show(app.currency()))),
+        _ => Err(Refusal::Conflict(
+            "the order was paid; only the shop can refund it".into(),
+        )),
+    }
 }
 
 async fn own_order(app: &App, buyer: &Buyer, order_sn: OrderSn) -> Result<OrderRow, Refusal> {

@@ -61,7 +61,9 @@ impl FromStr for Cursor {
     type Err = Invalid;
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let cursor = text.split_once('-').and_then(|(time, order_sn)| {
-            Some(Self(Millis(time.parse().ok()?), order_sn.parse().ok()?))
+            let time = Millis(time.parse().ok()?);
+            // Far beyond any order, and well within what Postgres can store.
+            (time.0 < 1 << 48).then_some(Self(time, order_sn.parse().ok()?))
         });
         cursor.ok_or(Invalid("a cursor"))
     }

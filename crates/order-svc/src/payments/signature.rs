@@ -62,3 +62,27 @@ impl SigningKeys {
             })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_need_the_prefix_and_32_bytes() {
+        let key = |bytes: usize| format!("whsec_{}", BASE64_STANDARD.encode(vec![7; bytes]));
+        assert!(
+            format!("{}, {}", key(32), key(64))
+                .parse::<SigningKeys>()
+                .is_ok()
+        );
+        let unprefixed = key(32).replace("whsec_", "");
+        for bad in [
+            key(31),
+            unprefixed,
+            format!("{},", key(32)),
+            "whsec_!".repeat(9),
+        ] {
+            assert!(bad.parse::<SigningKeys>().is_err(), "{bad}");
+        }
+    }
+}
