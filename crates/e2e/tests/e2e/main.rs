@@ -1,4 +1,5 @@
 //! The end-to-end tests, a module for each feature. They share one process, and so one set of servers.
 
 mod links;
+mod orders;
 mod private_servers;
