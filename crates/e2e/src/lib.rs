@@ -13,6 +13,8 @@
 //!
 //! Everything here panics when it fails, and a test that panics shows the services' logs.
 
+pub mod chaos;
+
 mod api;
 mod app;
 mod buyer;
@@ -28,7 +30,7 @@ pub use api::{Api, Reply, send};
 pub use app::{ADMIN_TOKEN, Builder, JWT_SECRET, PAYMENT_SECRET, TEST_JWT_SECRET, TestApp};
 pub use buyer::{Buyer, Crowd, sign_token, token};
 pub use cli::{Output, binary, run};
-pub use link::{Link, To};
+pub use link::{Link, Tap, To};
 pub use payment::sign_payment;
 pub use sale::{Sale, SaleSpec, now_ms};
 pub use service::Service;

@@ -1,8 +1,8 @@
 //! TCP proxies that a test breaks and mends.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -104,13 +104,56 @@ impl Link {
     pub fn bytes_sent(&self) -> usize {
         self.0
             .iter()
-            .map(|proxy| proxy.sent.load(Ordering::Relaxed))
+            .map(|proxy| proxy.traffic.bytes.load(Ordering::Relaxed))
             .sum()
+    }
+
+    /// How many connections have been let through so far.
+    pub fn connections_made(&self) -> usize {
+        self.0
+            .iter()
+            .map(|proxy| proxy.traffic.connections.load(Ordering::Relaxed))
+            .sum()
+    }
+
+    /// Copies what clients send from now on.
+    pub fn tap(&self) -> Arc<Tap> {
+        let tap = Arc::default();
+        for proxy in &self.0 {
+            *proxy.traffic.tap.lock().expect("the tap") = Arc::downgrade(&tap);
+        }
+        tap
     }
 
     fn change(&self, change: impl Fn(&mut State)) {
         for proxy in &self.0 {
             proxy.state.send_modify(&change);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Tap(Mutex<Vec<Vec<u8>>>);
+
+impl Tap {
+    /// As they were read, from any connection.
+    pub fn chunks(&self) -> Vec<Vec<u8>> {
+        self.0.lock().expect("the chunks").clone()
+    }
+}
+
+#[derive(Default)]
+struct Traffic {
+    connections: AtomicUsize,
+    bytes: AtomicUsize,
+    tap: Mutex<Weak<Tap>>,
+}
+
+impl Traffic {
+    fn note(&self, request: &[u8]) {
+        self.bytes.fetch_add(request.len(), Ordering::Relaxed);
+        if let Some(tap) = self.tap.lock().expect("the tap").upgrade() {
+            tap.0.lock().expect("the chunks").push(request.to_vec());
         }
     }
 }
@@ -133,7 +176,7 @@ struct State {
 
 struct Proxy {
     state: watch::Sender<State>,
-    sent: Arc<AtomicUsize>,
+    traffic: Arc<Traffic>,
     accepting: AbortHandle,
 }
 
@@ -146,16 +189,17 @@ impl Proxy {
         let address = listener.local_addr().expect("an address");
         let listener = TcpListener::from_std(listener).expect("a listener");
         let (state, watched) = watch::channel(State::default());
-        let sent = Arc::<AtomicUsize>::default();
-        let counter = sent.clone();
+        let traffic = Arc::<Traffic>::default();
+        let counter = traffic.clone();
         let accepting = tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let at_start = *watched.borrow();
                 if !at_start.cut {
+                    counter.connections.fetch_add(1, Ordering::Relaxed);
                     let relay = Relay {
                         state: watched.clone(),
                         at_start,
-                        sent: counter.clone(),
+                        traffic: counter.clone(),
                     };
                     tokio::spawn(relay.run(client, server));
                 }
@@ -164,7 +208,7 @@ impl Proxy {
         (
             Self {
                 state,
-                sent,
+                traffic,
                 accepting: accepting.abort_handle(),
             },
             address,
@@ -182,7 +226,7 @@ impl Drop for Proxy {
 struct Relay {
     state: watch::Receiver<State>,
     at_start: State,
-    sent: Arc<AtomicUsize>,
+    traffic: Arc<Traffic>,
 }
 
 impl Relay {
@@ -213,7 +257,7 @@ impl Relay {
             let mut buffer = vec![0; CHUNK_BYTES];
             while let Ok(length @ 1..) = from.read(&mut buffer).await {
                 if way == Way::Requests {
-                    self.sent.fetch_add(length, Ordering::Relaxed);
+                    self.traffic.note(&buffer[..length]);
                 }
                 if queue
                     .send((Instant::now(), buffer[..length].to_vec()))
