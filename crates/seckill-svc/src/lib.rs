@@ -1,5 +1,6 @@
 //! The flash sale's front: the catalog, the gate in Redis, `/kill`, and the admin API.
 
+mod admin;
 mod catalog;
 mod follower;
 mod gate;
@@ -58,6 +59,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     upload::start(&app, schedule).await?;
 
     let routes = Router::new()
+        .merge(admin::routes(&app))
         .merge(listings::routes())
         .merge(traffic::routes())
         .merge(purchase::routes());

@@ -5,9 +5,11 @@ use std::time::Duration;
 use chrono_tz::Tz;
 use common::{
     messages::MAX_GRANTS,
-    settings::{SecretUrl, Shared},
+    settings::{SecretUrl, Shared, Unquoted},
     token::TokenSettings,
 };
+
+use crate::admin::NamedToken;
 
 /// The flash sale's front: listings, /kill and the admin API
 #[derive(Debug, Clone, clap::Parser)]
@@ -23,6 +25,12 @@ pub struct Settings {
     /// or redis+cluster://:password@host1,host2; rediss for TLS
     #[arg(long, env = "SECKILL_REDIS_URL", hide_env_values = true)]
     pub redis_url: SecretUrl,
+
+    /// Further tokens of /admin, as name:role:token with commas between. The role is admin or
+    /// read_only, and the name goes into the history
+    #[arg(long, env = "SECKILL_ADMIN_USERS", hide_env_values = true, value_delimiter = ',',
+          value_parser = Unquoted::<NamedToken>::default())]
+    pub admin_users: Vec<NamedToken>,
 
     /// The shop's product service, which supplies names and pictures
     #[arg(long, env = "SECKILL_PRODUCT_URL", hide_env_values = true)]

@@ -17,7 +17,7 @@ use common::{
     ids::{SessionId, SkuId},
     reply::Refusal,
 };
-pub use definition::{Definition, Item, Mode, Phase};
+pub use definition::{Definition, Item, Mode, Phase, random_code};
 pub use live::{Live, View};
 use tokio::sync::Notify;
 
@@ -97,7 +97,6 @@ impl Catalog {
 
     /// After an edit: waits, a second at most, until this instance sells `revision` or a later
     /// one, or with `None` until the session is gone.
-    #[expect(dead_code)]
     pub async fn await_revision(&self, session: SessionId, revision: Option<i64>) {
         self.stale.notify_one();
         let caught_up = async {

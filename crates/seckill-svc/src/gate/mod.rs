@@ -14,6 +14,7 @@ mod lock;
 mod look;
 mod placeholder;
 mod script;
+mod stock;
 mod traffic;
 
 use std::sync::Arc;

@@ -78,7 +78,7 @@ pub async fn refresh(
 }
 
 /// Postgres cannot store that character.
-fn has_nul(object: &Map<String, Value>) -> bool {
+pub fn has_nul(object: &Map<String, Value>) -> bool {
     fn within(value: &Value) -> bool {
         match value {
             Value::String(text) => text.contains('\0'),

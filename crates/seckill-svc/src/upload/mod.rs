@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use common::{ledger::within, telemetry::Trouble};
-pub use details::refresh as refresh_details;
+pub use details::{has_nul, refresh as refresh_details};
 pub use schedule::Schedule;
 use tokio_cron_scheduler::{Job, JobScheduler};
 

@@ -1,0 +1,174 @@
+//! Items as the admin API shows them: their terms, and where their units are.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    http::header::ETAG,
+    response::{IntoResponse, Response},
+};
+use common::{
+    http::Path,
+    ids::{ItemId, KillId, SessionId, SkuId},
+    money::{Money, Shown},
+    reply::{Refusal, Reply},
+    time::Millis,
+};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::{
+    App,
+    admin::sessions::{self, SessionRow},
+    catalog::{HORIZON, Mode, random_code},
+};
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdminItem {
+    kill_id: KillId,
+    promotion_session_id: SessionId,
+    sku_id: SkuId,
+    seckill_price: Shown,
+    currency: &'static str,
+    /// The total.
+    seckill_count: i32,
+    seckill_limit: i32,
+    seckill_sort: i32,
+    start_time: Millis,
+    end_time: Millis,
+    mode: Mode,
+    stopped: bool,
+    random_code: String,
+    /// What buyers see: `givenSkuInfo` over the product service's fields.
+    #[schema(value_type = Object)]
+    sku_info: Box<RawValue>,
+    #[schema(value_type = Object)]
+    given_sku_info: Box<RawValue>,
+    /// Why the product details are missing or old.
+    problem: Option<String>,
+    /// For `If-Match`.
+    version: i64,
+    /// On offer; `null` while the gate cannot tell.
+    available: Option<i32>,
+    /// On their way through the queue; `null` while the gate cannot tell.
+    pending: Option<i32>,
+    /// The same as `available`, under the listings' name.
+    remaining: Option<i32>,
+    unpaid: i32,
+    paid: i32,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: ItemId,
+    sku_id: SkuId,
+    price: Money,
+    total: i32,
+    taken: i32,
+    paid: i32,
+    purchase_limit: i32,
+    sort: i32,
+    secret_code: Uuid,
+    shown: Json<Box<RawValue>>,
+    given: Json<Box<RawValue>>,
+    problem: Option<String>,
+    version: i64,
+}
+
+/// Which of a session's items to load.
+#[derive(Clone, Copy)]
+pub struct Select {
+    sku: Option<SkuId>,
+}
+
+impl Select {
+    pub const ALL: Self = Self { sku: None };
+}
+
+/// In the order of the listings.
+pub async fn load(app: &App, session: &SessionRow, select: Select) -> sqlx::Result<Vec<AdminItem>> {
+    let mut query = sqlx::QueryBuilder::new(
+        "SELECT i.*, stock.paid, fetched || given AS shown, given, problem, version
+         FROM items i JOIN item_details d ON d.item_id = i.id
+         JOIN stock_view stock ON stock.item_id = i.id
+         WHERE NOT removed AND i.session_id = ",
+    );
+    query.push_bind(session.id);
+    if let Some(sku) = select.sku {
+        query.push(" AND sku_id = ").push_bind(sku);
+    }
+    query.push(" ORDER BY sort, sku_id");
+    let rows: Vec<Row> = query.build_query_as().fetch_all(&app.ledger).await?;
+
+    // The gate is read second, so an order that is decided meanwhile still counts as pending.
+    let in_play = !session.retired && session.terms.start_time < Millis::now() + HORIZON;
+    let gate = if in_play {
+        let ids: Vec<ItemId> = rows.iter().map(|row| row.id).collect();
+        Some(app.gate.stock(session.id, &ids).await.unwrap_or_default())
+    } else {
+        None
+    };
+    let currency = app.settings.shared.currency;
+    let show = |row: Row| {
+        let unsold = row.total - row.taken;
+        let available = gate.as_ref().map_or(Some(unsold), |stock| {
+            stock.get(&row.id).map(|units| unsold.min(*units).max(0))
+        });
+        let nameless = app.products.is_none() && row.shown.get() == "{}";
+        let no_source = "no skuInfo was given, and no product service is set";
+        AdminItem {
+            kill_id: KillId {
+                session: session.id,
+                sku: row.sku_id,
+            },
+            promotion_session_id: session.id,
+            sku_id: row.sku_id,
+            seckill_price: currency.show(row.price),
+            currency: currency.code(),
+            seckill_count: row.total,
+            seckill_limit: row.purchase_limit,
+            seckill_sort: row.sort,
+            start_time: session.terms.start_time,
+            end_time: session.terms.end_time,
+            mode: session.terms.mode,
+            stopped: session.stopped,
+            random_code: random_code(row.secret_code, row.price),
+            sku_info: row.shown.0,
+            given_sku_info: row.given.0,
+            problem: row.problem.or(nameless.then(|| no_source.to_owned())),
+            version: row.version,
+            available,
+            pending: available.map(|available| unsold - available),
+            remaining: available,
+            unpaid: row.taken - row.paid,
+            paid: row.paid,
+        }
+    };
+    Ok(rows.into_iter().map(show).collect())
+}
+
+pub fn no_such_item(id: KillId) -> Refusal {
+    Refusal::NotFound(format!("there is no item {id}").into())
+}
+
+/// One item, with its version as the `ETag`.
+#[utoipa::path(get, path = "/admin/items/{killId}", tag = "Admin", security(("admin" = [])),
+    params(("killId" = String, Path)),
+    responses((status = 200, description = "The item", body = Reply<AdminItem>)))]
+pub async fn show_item(
+    State(app): State<Arc<App>>,
+    Path(id): Path<KillId>,
+) -> Result<Response, Refusal> {
+    reply(&app, id).await
+}
+
+pub async fn reply(app: &App, id: KillId) -> Result<Response, Refusal> {
+    let session = sessions::find(&app.ledger, id.session).await?;
+    let mut found = load(app, &session, Select { sku: Some(id.sku) }).await?;
+    let item = found.pop().ok_or_else(|| no_such_item(id))?;
+    let tag = format!("\"{}\"", item.version);
+    Ok(([(ETAG, tag)], Reply::ok(item)).into_response())
+}
