@@ -8,3 +8,4 @@ mod outages;
 mod payments;
 mod reading;
 mod refunds;
+mod selling;
