@@ -1,5 +1,6 @@
 //! The seckill command: a module for each subcommand, and what they share.
 
+pub mod audit;
 pub mod buyers;
 pub mod client;
 pub mod load;

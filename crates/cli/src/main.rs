@@ -23,6 +23,8 @@ enum Command {
     Token(Box<seckill::token::Args>),
     /// Send a crowd at a fresh test session, then check every win against the ledger
     Load(Box<seckill::load::Args>),
+    /// Check every promise across Redis and Postgres; fails if it finds a problem
+    Audit(Box<seckill::audit::Args>),
 }
 
 #[tokio::main]
@@ -31,6 +33,7 @@ async fn main() -> ExitCode {
     let result = match command {
         Command::Token(args) => seckill::token::run(*args, json),
         Command::Load(args) => seckill::load::run(*args, json).await,
+        Command::Audit(args) => seckill::audit::run(*args, json).await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -40,6 +40,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let (promptly, at_leisure) = (Duration::ZERO, Duration::from_secs(1));
     app.repeat("expiring orders", promptly, orders::expire);
     app.repeat("numbering events", promptly, events::announce);
+    app.repeat("recording the grace", at_leisure, orders::record_grace);
     app.repeat("closing sessions", at_leisure, sessions::close);
     app.repeat("purging rehearsals", at_leisure, sessions::purge);
     app.repeat("trimming events", at_leisure, events::trim);

@@ -1,6 +1,7 @@
 //! The flash sale's front: the catalog, the gate in Redis, `/kill`, and the admin API.
 
 mod admin;
+mod audit;
 mod catalog;
 mod follower;
 mod gate;

@@ -70,6 +70,16 @@ impl Relay {
         self.link.load().as_ref().map(|link| *link.queue.lock())
     }
 
+    /// How many messages `order-svc` could not read. `None` while the broker is away.
+    pub async fn dead_letters(&self) -> Option<u32> {
+        let link = self.link.load_full()?;
+        let name = self.broker.dead_queue.clone();
+        let passive = QueueDeclareOptions::durable().passive();
+        let queue = (link.channel).queue_declare(name, passive, FieldTable::default());
+        let queue = timeout(ANSWER_WAIT, queue).await.ok()?.ok()?;
+        Some(queue.message_count())
+    }
+
     /// Publishes a hold and waits up to `wait` for its verdict; with no wait, only for the
     /// broker's confirm. A hold that does not get through is published again by the follower.
     pub async fn decide(&self, hold: HoldId, message: Vec<u8>, wait: Duration) -> Option<Verdict> {

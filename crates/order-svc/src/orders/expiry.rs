@@ -1,7 +1,7 @@
 //! Closing the orders that were not paid in time. All orders of a hold share a deadline, so it is
 //! the holds that are indexed by it, and a new order costs nothing here.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use common::{
     ids::{HoldId, OrderSn, SessionId},
@@ -44,6 +44,15 @@ pub async fn expire(app: Arc<App>, uptime: Uptime) -> sqlx::Result<Left> {
     }
     ledger.commit().await?;
     Ok(Left::More)
+}
+
+/// Lets the audit, which runs in the other service, tell when an order is overdue.
+pub async fn record_grace(app: Arc<App>, _: Uptime) -> sqlx::Result<Left> {
+    sqlx::query("UPDATE shop SET pay_grace = $1 WHERE only_row AND pay_grace <> $1")
+        .bind(Duration::from_secs(app.settings.pay_grace.as_secs()))
+        .execute(&app.pool)
+        .await?;
+    Ok(Left::Nothing)
 }
 
 /// The oldest holds: as many as fill a batch, and at least one. None while another instance is

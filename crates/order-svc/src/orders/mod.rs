@@ -12,7 +12,7 @@ use axum::{
     Router,
     routing::{get, post},
 };
-pub use expiry::expire;
+pub use expiry::{expire, record_grace};
 pub use find::Found;
 
 use crate::app::App;

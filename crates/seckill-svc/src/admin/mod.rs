@@ -22,5 +22,6 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/admin/me", get(auth::show_me))
         .merge(sessions::routes())
         .merge(items::routes())
+        .merge(crate::audit::routes())
         .route_layer(middleware::from_fn_with_state(app.clone(), auth::guard))
 }

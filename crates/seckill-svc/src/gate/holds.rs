@@ -36,15 +36,18 @@ impl Gate {
         let mut get = redis::cmd("HGET");
         get.arg(self.keys.of(session, Part::Holds))
             .arg(&id.0.as_bytes()[..]);
-        let Some(stored) = self.redis.call::<Option<String>>(&get).await? else {
-            return Ok(None);
-        };
-        let hold = stored.split_once(' ').and_then(|(letters, asked)| {
-            Some(only_granted(
-                serde_json::from_str(asked).ok()?,
-                letters.as_bytes(),
-            ))
-        });
-        hold.map(Some).ok_or(GateError::Unreadable("hold"))
+        let stored: Option<String> = self.redis.call(&get).await?;
+        stored.as_deref().map(read_hold).transpose()
     }
+}
+
+/// `stored` is a value of the hash of holds.
+pub(super) fn read_hold(stored: &str) -> Result<Hold, GateError> {
+    let hold = stored.split_once(' ').and_then(|(letters, asked)| {
+        Some(only_granted(
+            serde_json::from_str(asked).ok()?,
+            letters.as_bytes(),
+        ))
+    });
+    hold.ok_or(GateError::Unreadable("hold"))
 }

@@ -30,6 +30,11 @@ impl ToRedisArgs for Field<'_> {
     }
 }
 
+pub(super) fn read_field(field: &[u8]) -> Option<(ItemId, BuyerId)> {
+    let buyer = str::from_utf8(field.get(4..)?).ok()?;
+    Some((read_item_field(field)?, buyer.parse().ok()?))
+}
+
 /// A placeholder's value: the order number, then the units.
 pub(super) fn value(order_sn: OrderSn, num: i32) -> [u8; 20] {
     let mut value = [0; 20];
