@@ -13,6 +13,7 @@ use crate::{
     Settings,
     decide::Progress,
     ledger::{Pulse, Uptime, bounded},
+    orders::Cancels,
 };
 
 pub struct App {
@@ -22,6 +23,7 @@ pub struct App {
     pub pulse: Pulse,
     pub progress: Arc<Progress>,
     pub buyers: Verifier,
+    pub cancels: Cancels,
     /// The number of the newest event, for waking long polls.
     pub feed_head: watch::Sender<i64>,
 }

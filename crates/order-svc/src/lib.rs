@@ -28,6 +28,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let broker = Broker::new(&settings.shared)?;
     let buyers = Verifier::new(&settings.tokens).await?;
     let pool = ledger::open(&settings.shared, life).await?;
+    let (cancels, waiting) = orders::Cancels::line();
     let app = Arc::new(App {
         pulse: ledger::take_pulse(&pool, life),
         progress: decide::start(broker, &pool, settings.pay_window, life),
@@ -36,7 +37,9 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
         life: life.clone(),
         pool,
         buyers,
+        cancels,
     });
+    life.spawn(orders::cancel_in_batches(app.clone(), waiting));
     let (promptly, at_leisure) = (Duration::ZERO, Duration::from_secs(1));
     app.repeat("expiring orders", promptly, orders::expire);
     app.repeat("numbering events", promptly, events::announce);

@@ -12,10 +12,7 @@ use common::{
     token::Buyer,
 };
 
-use super::{
-    close::{Closure, close_one},
-    find::{self, Cursor, no_such_order},
-};
+use super::find::{self, Cursor, no_such_order};
 use crate::{
     app::App,
     ledger::bounded,
@@ -65,8 +62,11 @@ pub async fn cancel_order(
     Path(order_sn): Path<OrderSn>,
 ) -> Result<Reply<'static, Order>, Refusal> {
     let buyer = app.buyers.verify(&headers, Millis::now())?;
-    let order = own_order(&app, &buyer, order_sn).await?;
-    let order = close_one(&app, order, Closure::Cancelled).await?;
+    let mut order = own_order(&app, &buyer, order_sn).await?;
+    if order.status == OrderStatus::Unpaid {
+        app.cancels.submit(&order).await?;
+        order = own_order(&app, &buyer, order_sn).await?;
+    }
     match order.status {
         OrderStatus::Cancelled | OrderStatus::Expired => Ok(Reply::ok(order.show(app.currency()))),
         _ => Err(Refusal::Conflict(

@@ -1,6 +1,7 @@
 //! An order after its birth: reading it, and the ways in which it closes.
 
 mod buyer;
+mod cancels;
 mod close;
 mod expiry;
 mod find;
@@ -12,6 +13,7 @@ use axum::{
     Router,
     routing::{get, post},
 };
+pub use cancels::{Cancels, cancel_in_batches};
 pub use expiry::{expire, record_grace};
 pub use find::Found;
 

@@ -26,6 +26,29 @@ async fn cancelling_returns_the_units_once() {
 }
 
 #[tokio::test]
+async fn cancels_at_once_each_get_their_own_answer() {
+    let desk = Desk::open().await;
+    let items = [desk.stock(20).await, desk.stock(20).await];
+    let mut orders = Vec::new();
+    for n in 0..40 {
+        // Two at a time, so that each instance hears of both sessions.
+        let buyer = desk.buyer(n);
+        let order = desk.buy(items[n / 2 % 2], &buyer.id, 1).await;
+        orders.push((buyer, order));
+    }
+    let cancels = orders.iter().map(|(buyer, order)| buyer.cancel(order));
+    for (reply, (_, order)) in join_all(cancels).await.iter().zip(&orders) {
+        let answer = reply.expect("ok");
+        assert_eq!(answer["orderSn"], order["orderSn"]);
+        assert_eq!(answer["status"], "cancelled");
+    }
+    for item in items {
+        assert_eq!(desk.units(item).await, (20, 0, 0));
+    }
+    assert_eq!(desk.events().await.len(), 40);
+}
+
+#[tokio::test]
 async fn many_holds_expire_together_in_bounded_entries() {
     let desk = Desk::with(TestApp::builder().env("SECKILL_PAY_GRACE", "0s")).await;
     let (item, other) = (desk.stock(5000).await, desk.stock(1).await);
