@@ -1,6 +1,8 @@
 //! The audit finds each kind of planted damage, and nothing in a healthy sale.
 
-use e2e::{Sale, SaleSpec, TestApp, To, eventually_eq};
+use std::cell::Cell;
+
+use e2e::{Crowd, Sale, SaleSpec, TestApp, To, eventually_eq};
 use serde_json::{Value, json};
 
 async fn audit(app: &TestApp, sale: &Sale) -> Value {
@@ -250,6 +252,65 @@ async fn dead_letters_and_servers_that_are_away_are_reported() {
     assert_eq!(found().await, ["unchecked", "unchecked"]);
     app.link(To::Postgres).cut();
     app.admin().get("/admin/audit").await.expect("unavailable");
+}
+
+#[tokio::test]
+async fn a_live_sale_raises_no_alarm() {
+    let builder = TestApp::builder().env("SECKILL_PAY_WINDOW", "300ms");
+    let app = builder.env("SECKILL_PAY_GRACE", "0s").start().await;
+    let first = app.sale(SaleSpec::new(400).limit(3)).await;
+    let (admin, audits, done) = (app.admin(), Cell::new(0), Cell::new(false));
+
+    let wave = async |round: u32| {
+        let sale = Sale::read(&admin, &first.kill_id).await;
+        let shop = Crowd::run(app.buyers(60), async |buyer| {
+            let reply = buyer.kill_num(&sale, rand::random_range(1..=3)).await;
+            let order = reply.data();
+            match rand::random_range(0..4) {
+                _ if reply.reason() != "won" => {}
+                0 => drop(buyer.cancel(order).await),
+                1 => drop(app.pay(&buyer.id, order).await),
+                2 => {
+                    app.pay(&buyer.id, order).await;
+                    let path =
+                        format!("/shop/orders/{}/refund", order["orderSn"].as_str().unwrap());
+                    let options = json!({"restock": rand::random::<bool>()});
+                    app.shop().post(&path, &options).await;
+                }
+                _ => {}
+            }
+            reply
+        });
+        let edit = async {
+            let terms = json!({"seckillCount": 400 + 100 * round, "seckillLimit": 3 - round % 3,
+                               "seckillPrice": 10 + round / 4});
+            let path = format!("/admin/items/{}", sale.kill_id);
+            admin.patch(&path, &terms).await.expect("ok");
+            if round % 4 == 3 {
+                app.flush_redis().await;
+            }
+        };
+        tokio::join!(shop, edit).0.count("won")
+    };
+    let sell = async {
+        let (mut round, mut won) = (0, 0);
+        while won < 250 || audits.get() < 25 {
+            won += wave(round).await;
+            round += 1;
+        }
+        done.set(true);
+    };
+    let watch = async {
+        while !done.get() {
+            let report = admin.get("/admin/audit").await.expect("ok");
+            assert_eq!(report["problems"], json!([]));
+            audits.set(audits.get() + 1);
+        }
+    };
+    tokio::join!(sell, watch);
+    let statuses = "SELECT count(DISTINCT status) FROM orders WHERE status <> 'unpaid'";
+    eventually_eq("the fates of orders", 4, async || app.count(statuses).await).await;
+    assert_eq!(audit(&app, &first).await["problems"], json!([]));
 }
 
 #[tokio::test]
