@@ -3,6 +3,7 @@
 mod admin;
 mod audit;
 mod catalog;
+mod console;
 mod follower;
 mod gate;
 mod listings;
@@ -61,8 +62,8 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
 
     let routes = Router::new()
         .merge(admin::routes(&app))
+        .merge(console::routes())
         .merge(listings::routes())
-        .merge(traffic::routes())
         .merge(purchase::routes());
     Ok(Service {
         routes: routes.with_state(app.clone()),

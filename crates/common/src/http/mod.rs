@@ -3,6 +3,8 @@
 mod extract;
 mod routes;
 mod server;
+mod site;
 
 pub use extract::{BODY_LIMIT, Json, Path, Query, bearer, parse_json, read_body};
 pub use server::{Peer, Shortcut, allow_many_connections, bind, serve};
+pub use site::site;

@@ -20,6 +20,7 @@ use crate::App;
 pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     Router::new()
         .route("/admin/me", get(auth::show_me))
+        .merge(crate::traffic::routes())
         .merge(sessions::routes())
         .merge(items::routes())
         .merge(crate::audit::routes())

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use axum::{extract::State, http::HeaderMap};
+use axum::extract::State;
 use common::{
-    http::{Path, Query, bearer},
+    http::{Path, Query},
     ids::SessionId,
     reply::{Refusal, Reply},
     time::Millis,
@@ -45,15 +45,9 @@ pub(super) struct Second {
     responses((status = 200, description = "Every second of the window", body = Reply<Vec<Second>>)))]
 pub(super) async fn chart(
     State(app): State<Arc<App>>,
-    headers: HeaderMap,
     Path(session): Path<SessionId>,
     Query(window): Query<Window>,
 ) -> Result<Reply<'static, Vec<Second>>, Refusal> {
-    if !bearer(&headers).is_some_and(|token| app.settings.shared.admin_token.matches(token)) {
-        return Err(Refusal::Unauthorized(
-            "Authorization: must be Bearer and an admin token".into(),
-        ));
-    }
     let length = window.seconds.unwrap_or(DEFAULT_SECONDS);
     if !(1..=MAX_SECONDS).contains(&length) {
         return Err(Refusal::field(
