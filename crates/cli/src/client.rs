@@ -77,7 +77,8 @@ pub struct Client {
     pub url: Url,
     pub admin_url: Url,
     pub order_url: Url,
-    http: reqwest::Client,
+    /// Sends no token by itself.
+    pub http: reqwest::Client,
     token: String,
 }
 

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod buyers;
 pub mod client;
+pub mod demo;
 pub mod load;
 pub mod local;
 pub mod token;

@@ -19,6 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve the demo shop, against services that run already
+    Demo(Box<seckill::demo::Args>),
     /// Print buyer tokens, one a line, for wrk, k6 or JMeter
     Token(Box<seckill::token::Args>),
     /// Send a crowd at a fresh test session, then check every win against the ledger
@@ -31,6 +33,7 @@ enum Command {
 async fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
     let result = match command {
+        Command::Demo(args) => seckill::demo::run(*args).await,
         Command::Token(args) => seckill::token::run(*args, json),
         Command::Load(args) => seckill::load::run(*args, json).await,
         Command::Audit(args) => seckill::audit::run(*args, json).await,

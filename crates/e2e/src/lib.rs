@@ -17,22 +17,26 @@ pub mod chaos;
 
 mod api;
 mod app;
+mod browser;
 mod buyer;
 mod cli;
 mod link;
 mod payment;
 mod sale;
 mod service;
+mod shop;
 mod stores;
 mod wait;
 
 pub use api::{Api, Reply, send};
 pub use app::{ADMIN_TOKEN, Builder, JWT_SECRET, PAYMENT_SECRET, TEST_JWT_SECRET, TestApp};
+pub use browser::Browser;
 pub use buyer::{Buyer, Crowd, sign_token, token};
 pub use cli::{Output, binary, run};
 pub use link::{Link, Tap, To};
 pub use payment::sign_payment;
 pub use sale::{Sale, SaleSpec, now_ms};
 pub use service::Service;
+pub use shop::Shop;
 pub use stores::Amqp;
 pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some};

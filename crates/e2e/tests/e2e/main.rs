@@ -2,8 +2,12 @@
 
 mod audit;
 mod buying;
+mod console;
+mod example_shop;
 mod links;
 mod listings;
 mod orders;
 mod private_servers;
+mod storefront;
+mod traffic;
 mod upload;
