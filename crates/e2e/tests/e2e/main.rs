@@ -6,6 +6,7 @@ mod console;
 mod example_shop;
 mod links;
 mod listings;
+mod load_tools;
 mod orders;
 mod private_servers;
 mod storefront;
