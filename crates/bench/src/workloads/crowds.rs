@@ -36,7 +36,8 @@ pub async fn drop(rig: &Rig, seller: impl Seller) -> Result<Sample> {
     Ok(sample.note("ms to the last order", tally.last_win.as_secs_f64() * 1e3))
 }
 
-/// A million units sell out, expire unpaid and sell again, while ever new buyers are refused.
+/// Watches `seckill-svc` while a million units sell out, expire unpaid and sell again, and ever new
+/// buyers are refused.
 pub async fn memory(rig: &Rig) -> Result<Sample> {
     let product = Product::start(rig).await?;
     let path = product.open(rig.shrunk(MEMORY_STOCK)).await?;
@@ -46,7 +47,7 @@ pub async fn memory(rig: &Rig) -> Result<Sample> {
         for reading in 1..=MEMORY_READINGS {
             let step = length / MEMORY_READINGS;
             tokio::time::sleep(step).await;
-            let name = format!("seckill-svc MB at {:05.1?}", step * reading);
+            let name = format!("MB at {:03} s", (step * reading).as_secs());
             readings.push((name, resident_megabytes(&product.seckill_svc)?));
         }
         Ok(readings)
