@@ -46,7 +46,7 @@ where
 
 /// Makes a type travel as its `Display` text, in JSON and in the API description.
 macro_rules! as_text {
-    ($($name:ident),*) => {$(
+    ($($name:ident $pattern:literal $example:literal,)*) => {$(
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -59,13 +59,24 @@ macro_rules! as_text {
         }
         impl utoipa::PartialSchema for $name {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-                <String as utoipa::PartialSchema>::schema()
+                utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::String)
+                    .pattern(Some($pattern))
+                    .examples([$example])
+                    .into()
             }
         }
         impl utoipa::ToSchema for $name {}
     )*};
 }
-as_text!(SessionId, SkuId, KillId, BuyerId, OrderSn, HoldId);
+as_text! {
+    SessionId "^[0-9]{1,19}$" "1",
+    SkuId "^[0-9]{1,19}$" "47",
+    KillId "^[0-9]{1,19}[-_][0-9]{1,19}$" "1-47",
+    BuyerId "^.{1,128}$" "10086",
+    OrderSn "^[0-9a-f]{32}$" "01a3f0c2d4e85b7c9d0e1f2a3b4c0007",
+    HoldId "^[0-9a-f]{32}$" "01a3f0c2d4e85b7c9d0e1f2a3b4c0000",
+}
 
 macro_rules! numeric_id {
     ($(#[$doc:meta])* $name:ident) => {

@@ -24,6 +24,8 @@ const SETTLE_WAIT: Duration = Duration::from_secs(5);
 /// What a started service offers to [`http::serve`].
 pub struct Service {
     pub routes: Router,
+    /// The description of `routes`.
+    pub openapi: utoipa::openapi::OpenApi,
     pub shortcut: Option<Arc<dyn Shortcut>>,
 }
 
@@ -32,6 +34,7 @@ impl Service {
     pub fn merge(self, other: Self) -> Self {
         Self {
             routes: self.routes.merge(other.routes),
+            openapi: self.openapi.merge_from(other.openapi),
             shortcut: self.shortcut.or(other.shortcut),
         }
     }

@@ -51,12 +51,13 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let routes = (orders::routes().merge(payments::routes())).merge(events::routes());
     Ok(Service {
         routes: routes.with_state(app),
+        openapi: openapi(),
         shortcut: None,
     })
 }
 
 /// The description of this service's routes.
-pub fn openapi() -> utoipa::openapi::OpenApi {
+fn openapi() -> utoipa::openapi::OpenApi {
     orders::Api::openapi()
         .merge_from(payments::Api::openapi())
         .merge_from(events::Api::openapi())

@@ -24,6 +24,7 @@ use common::{
 use product_client::ProductClient;
 pub use settings::Settings;
 use sqlx::PgPool;
+use utoipa::OpenApi;
 
 /// What every handler and background job works with.
 struct App {
@@ -67,6 +68,15 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
         .merge(purchase::routes());
     Ok(Service {
         routes: routes.with_state(app.clone()),
+        openapi: openapi(),
         shortcut: Some(app),
     })
+}
+
+/// The description of this service's routes.
+fn openapi() -> utoipa::openapi::OpenApi {
+    listings::Api::openapi()
+        .merge_from(purchase::Api::openapi())
+        .merge_from(audit::Api::openapi())
+        .merge_from(traffic::Api::openapi())
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::{
     Router,
+    extract::State,
     http::{HeaderValue, Method, header},
     routing::get,
 };
@@ -14,15 +15,28 @@ use crate::{
     service::Life,
 };
 
-pub(super) fn complete(routes: Router, life: &Life, origins: &[HeaderValue]) -> Router {
-    let life = life.clone();
-    let ready = async move || match life.not_ready() {
+/// Whether the process is alive.
+#[utoipa::path(get, path = "/healthz", tag = "Health",
+    responses((status = 200, description = "It is")))]
+async fn alive() -> Reply<'static, ()> {
+    Reply::ok(())
+}
+
+/// Whether the process should get traffic.
+#[utoipa::path(get, path = "/readyz", tag = "Health",
+    responses((status = 200, description = "It should"),
+              (status = 503, description = "It should not; `msg` says why")))]
+async fn ready(State(life): State<Life>) -> Result<Reply<'static, ()>, Refusal> {
+    match life.not_ready() {
         None => Ok(Reply::ok(())),
         Some(why) => Err(Refusal::Unavailable(why.into())),
-    };
+    }
+}
+
+pub(super) fn complete(routes: Router, life: &Life, origins: &[HeaderValue]) -> Router {
     let routes = routes
-        .route("/healthz", get(async || Reply::ok(())))
-        .route("/readyz", get(ready))
+        .route("/healthz", get(alive))
+        .route("/readyz", get(ready).with_state(life.clone()))
         .fallback(async || Refusal::NotFound("no such path".into()))
         .method_not_allowed_fallback(async || Refusal::MethodNotAllowed);
     if origins.is_empty() {

@@ -85,8 +85,11 @@ pub async fn serve(
     settings: &Shared,
     life: &Life,
 ) -> anyhow::Result<()> {
+    let routes = service
+        .routes
+        .merge(super::openapi::routes(service.openapi)?);
     let front = Arc::new(Front {
-        router: super::routes::complete(service.routes, life, &settings.cors_origins),
+        router: super::routes::complete(routes, life, &settings.cors_origins),
         shortcut: service.shortcut,
         cors: !settings.cors_origins.is_empty(),
         life: life.clone(),

@@ -7,6 +7,7 @@ mod example_shop;
 mod links;
 mod listings;
 mod load_tools;
+mod openapi;
 mod orders;
 mod private_servers;
 mod storefront;

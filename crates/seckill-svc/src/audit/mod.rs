@@ -43,6 +43,10 @@ const GATE_PATIENCE: Duration = Duration::from_secs(5);
 /// One audit at a time, so that auditing takes at most one of Postgres's cores per instance.
 static TURN: Mutex<()> = Mutex::const_new(());
 
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(audit))]
+pub struct Api;
+
 pub fn routes() -> Router<Arc<App>> {
     Router::new().route("/admin/audit", get(audit))
 }

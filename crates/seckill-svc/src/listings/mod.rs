@@ -33,6 +33,14 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/time", get(time))
 }
 
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(current, upcoming, of_sku, time))]
+pub struct Api;
+
+/// The items on sale now.
+#[utoipa::path(get, path = "/currentSeckillSkus", tag = "Listings", params(Params),
+    responses((status = 200, description = "A page of items", body = Reply<Vec<Listed>>),
+              (status = 304, description = "Unchanged since `If-None-Match`")))]
 async fn current(
     State(app): State<Arc<App>>,
     Query(params): Query<Params>,
@@ -41,6 +49,10 @@ async fn current(
     list(&app, Phase::Live, &params, &request)
 }
 
+/// The items that start within three days.
+#[utoipa::path(get, path = "/upcomingSeckillSkus", tag = "Listings", params(Params),
+    responses((status = 200, description = "A page of items", body = Reply<Vec<Listed>>),
+              (status = 304, description = "Unchanged since `If-None-Match`")))]
 async fn upcoming(
     State(app): State<Arc<App>>,
     Query(params): Query<Params>,
@@ -63,6 +75,10 @@ fn list(app: &App, phase: Phase, params: &Params, request: &Request) -> Result<R
     )
 }
 
+/// A SKU's live item, else its next.
+#[utoipa::path(get, path = "/sku/seckill/{skuId}", tag = "Listings", params(("skuId" = SkuId, Path)),
+    responses((status = 200, description = "The item, or `null`", body = Reply<MaybeListed>),
+              (status = 304, description = "Unchanged since `If-None-Match`")))]
 async fn of_sku(
     State(app): State<Arc<App>>,
     Path(sku): Path<SkuId>,
@@ -74,10 +90,14 @@ async fn of_sku(
         request.headers(),
         |snapshot, now| {
             let show = |(sale, item)| Listed::new(sale, item, app.settings.shared.currency, now);
-            Ok(Reply::ok(select::of_sku(snapshot, sku, now).map(show)).to_json())
+            Ok(Reply::ok(MaybeListed(select::of_sku(snapshot, sku, now).map(show))).to_json())
         },
     )
 }
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = ItemOrNull)]
+struct MaybeListed<'a>(Option<Listed<'a>>);
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +105,9 @@ struct Clock {
     server_time: Millis,
 }
 
+/// The server's clock, for countdowns.
+#[utoipa::path(get, path = "/time", tag = "Listings",
+    responses((status = 200, description = "The time", body = Reply<Clock>)))]
 async fn time() -> Reply<'static, Clock> {
     Reply::ok(Clock {
         server_time: Millis::now(),

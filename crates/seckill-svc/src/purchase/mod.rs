@@ -1,5 +1,6 @@
 //! `/kill`, step by step: refuse from memory, join a batch, answer.
 
+mod api;
 mod batch;
 mod line;
 mod request;
@@ -11,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use api::Api;
 use axum::{
     Router,
     body::Body,

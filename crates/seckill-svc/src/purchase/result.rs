@@ -7,8 +7,8 @@ use common::{
     http::Query,
     ids::{BuyerId, KillId},
     ledger::within,
-    order::OrderRow,
-    reply::Refusal,
+    order::{Order, OrderRow},
+    reply::{Refusal, Reply},
     time::Millis,
     token::Buyer,
 };
@@ -21,8 +21,9 @@ const LEDGER_WAIT: Duration = Duration::from_secs(3);
 /// For a held grant `pending` is a true answer, so the ledger gets only a moment.
 const HELD_WAIT: Duration = Duration::from_millis(250);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::IntoParams)]
 #[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
 pub(super) struct Params {
     kill_id: KillId,
 }
@@ -31,6 +32,11 @@ fn no_order() -> Refusal {
     Refusal::NotFound("you have no order for this item".into())
 }
 
+/// What became of the buyer's purchase. It changes nothing.
+#[utoipa::path(get, path = "/kill/result", tag = "Buying", params(Params), security(("buyer" = [])),
+    responses((status = 200, description = "`won`", body = Reply<Order>),
+              (status = 202, description = "`pending`: ask again"),
+              (status = 404, description = "No live order so far")))]
 pub(super) async fn result(
     State(app): State<Arc<App>>,
     headers: HeaderMap,

@@ -12,6 +12,10 @@ pub use tally::{Outcomes, Tally};
 
 use crate::{App, catalog::Sale, gate::Sample};
 
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(chart::chart))]
+pub struct Api;
+
 pub fn routes() -> Router<Arc<App>> {
     Router::new().route("/admin/sessions/{id}/traffic", get(chart::chart))
 }
