@@ -47,6 +47,17 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
 }
 
 impl Target {
+    /// The `seckill up` that runs in `dir`.
+    pub fn local_in(dir: PathBuf) -> Self {
+        Self {
+            url: None,
+            admin_url: None,
+            order_url: None,
+            admin_token: None,
+            dir: Some(dir),
+        }
+    }
+
     /// The local `seckill up`, unless an address was given: its secrets are for it alone.
     pub fn local(&self) -> Result<Option<Local>> {
         let find = || Local::find(self.dir.as_deref());
@@ -59,9 +70,13 @@ impl Target {
             (None, Some(url), Some(token)) => (url.clone(), token.expose().to_owned()),
             _ => bail!("with SECKILL_URL, set SECKILL_ADMIN_TOKEN too"),
         };
-        let http = reqwest::Client::builder()
+        let mut http = reqwest::Client::builder()
             .connect_timeout(CONNECT_WAIT)
             .read_timeout(READ_WAIT);
+        if self.url.is_none() {
+            // A proxy named by HTTP_PROXY cannot reach this machine's loopback.
+            http = http.no_proxy();
+        }
         Ok(Client {
             admin_url: self.admin_url.clone().unwrap_or_else(|| url.clone()),
             order_url: self.order_url.clone().unwrap_or_else(|| url.clone()),

@@ -7,3 +7,4 @@ pub mod demo;
 pub mod load;
 pub mod local;
 pub mod token;
+pub mod up;

@@ -21,6 +21,8 @@ struct Cli {
 enum Command {
     /// Serve the demo shop, against services that run already
     Demo(Box<seckill::demo::Args>),
+    /// Run private Redis, RabbitMQ and Postgres, and both services on one address
+    Up(Box<seckill::up::Args>),
     /// Print buyer tokens, one a line, for wrk, k6 or JMeter
     Token(Box<seckill::token::Args>),
     /// Send a crowd at a fresh test session, then check every win against the ledger
@@ -34,6 +36,7 @@ async fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
     let result = match command {
         Command::Demo(args) => seckill::demo::run(*args).await,
+        Command::Up(args) => seckill::up::run(*args, json).await,
         Command::Token(args) => seckill::token::run(*args, json),
         Command::Load(args) => seckill::load::run(*args, json).await,
         Command::Audit(args) => seckill::audit::run(*args, json).await,

@@ -1,5 +1,6 @@
 //! A private RabbitMQ node, and the Erlang port mapper that it needs.
 
+use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -45,6 +46,13 @@ pub async fn start(
     let password = home.password("rabbitmq")?;
     let room = home.room(name)?;
     let data = room.join("data");
+    // A node killed in its first boot may leave tables that it cannot start from, and nothing else.
+    let first_boot = room.join("first-boot");
+    if !data.exists() {
+        File::create(&first_boot)?;
+    } else if first_boot.exists() {
+        fs::remove_dir_all(&data)?;
+    }
     let settings = format!(
         "listeners.tcp.1 = {}\n\
          distribution.listener.interface = 127.0.0.1\n\
@@ -97,7 +105,12 @@ pub async fn start(
         data,
         home: home.clone(),
     };
-    server.started().await
+    server.start().await?;
+    if first_boot.exists() {
+        fs::remove_file(first_boot)?;
+        File::open(room)?.sync_all()?;
+    }
+    Ok(server)
 }
 
 /// RabbitMQ opens its port as the last step of its boot. A connection alone proves nothing, though:

@@ -1,0 +1,144 @@
+//! `seckill up`: private servers, and both services on one address.
+
+mod banner;
+mod demo;
+mod settings;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use common::http;
+use common::service::Life;
+use servers::{Config, Home, Servers};
+use tokio::net::TcpListener;
+
+use crate::client::Target;
+use crate::local;
+use banner::Banner;
+use demo::Demo;
+use settings::Settings;
+
+const READY_POLL: Duration = Duration::from_millis(25);
+const SERVER_POLL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "The services' other SECKILL_* variables apply too, except the servers' URLs."
+)]
+pub struct Args {
+    /// Keep a demo sale running
+    #[arg(long)]
+    demo: bool,
+
+    /// Folder for data, logs and secrets [default: $SECKILL_DIR, or ~/.local/share/seckill]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+
+    /// Address to serve HTTP on
+    #[arg(long, env = "SECKILL_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<()> {
+    common::telemetry::init();
+    let life = Life::default();
+    life.drain_on_signal()?;
+
+    // What can be refused is refused before the servers take seconds to start.
+    let home = Home::open(&local::folder(args.dir.as_deref())?).await?;
+    let listener = http::bind(args.listen).context("choose another address with --listen")?;
+    let mut settings = Settings::new(home.path(), reachable(listener.local_addr()?))?;
+
+    banner::say("Starting Redis, RabbitMQ and Postgres...");
+    let config = Config::default();
+    let servers = tokio::select! {
+        servers = Servers::start(&home, &config) => Arc::new(servers?),
+        () = life.draining() => return Ok(()),
+    };
+    let outcome = async {
+        settings.point_at(&servers)?;
+        settings.record(home.path())?;
+        let banner = Banner::new(&settings.local.url, home.path(), &servers, args.demo)?;
+        spawn_vital(&life, restart_crashed(servers.clone()));
+        spawn_vital(
+            &life,
+            open_doors(life.clone(), home.path().into(), banner, json),
+        );
+        serve(listener, &settings, &life).await
+    };
+    let outcome = outcome.await;
+
+    life.drain();
+    banner::say("Stopping the servers...");
+    servers.stop().await;
+    outcome
+}
+
+async fn serve(listener: TcpListener, settings: &Settings, life: &Life) -> Result<()> {
+    let order = order_svc::start(&settings.order, life).await?;
+    let seckill = seckill_svc::start(&settings.seckill, life).await?;
+    http::serve(
+        listener,
+        seckill.merge(order),
+        &settings.seckill.shared,
+        life,
+    )
+    .await
+}
+
+/// Runs a job until the process drains. If the job fails, so does the process.
+fn spawn_vital(life: &Life, job: impl Future<Output = Result<()>> + Send + 'static) {
+    let life = life.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            () = life.draining() => {}
+            Err(error) = job => life.fail(error),
+        }
+    });
+}
+
+/// Prints the banner once all that it offers works.
+async fn open_doors(life: Life, dir: PathBuf, banner: Banner, json: bool) -> Result<()> {
+    let client = Target::local_in(dir.clone()).client()?;
+    // The first answer shows that both services have started, and so named their own checks.
+    client.get::<()>("/healthz").await?;
+    while life.not_ready().is_some() {
+        tokio::time::sleep(READY_POLL).await;
+    }
+    if banner.demo {
+        let demo = Demo::new(client, &dir);
+        demo.renew().await.context("cannot create the demo sale")?;
+        life.spawn(demo.keep_running());
+    }
+    banner.print(json)
+}
+
+/// The services reconnect by themselves, so a server that died only has to be started again.
+async fn restart_crashed(servers: Arc<Servers>) -> Result<()> {
+    loop {
+        tokio::time::sleep(SERVER_POLL).await;
+        for server in servers
+            .all()
+            .into_iter()
+            .filter(|server| server.pid().is_none())
+        {
+            tracing::warn!(server = server.name(), "ended; starting it again");
+            server.start().await?;
+        }
+    }
+}
+
+/// Where a client on this machine reaches a listener.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(match address {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        });
+    }
+    address
+}
