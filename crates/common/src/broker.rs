@@ -16,7 +16,7 @@ use lapin::{
     uri::AMQPUri,
 };
 
-use crate::settings::Shared;
+use crate::{hosts::url_per_host, settings::Shared};
 
 pub const ROUTING_KEY: &str = "order.seckill.order";
 /// How long a service pauses before it connects again.
@@ -35,20 +35,12 @@ pub struct Broker {
 
 impl Broker {
     pub fn new(settings: &Shared) -> anyhow::Result<Self> {
-        let nodes = settings.amqp_url.expose().split(',').map(|url| {
-            // The parser's own message would quote the password.
-            let mut node: AMQPUri = (url.trim().parse()).map_err(|_| {
-                anyhow!("SECKILL_AMQP_URL must look like amqp://user:password@host")
-            })?;
-            node.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            Ok(node)
-        });
         let name = |name: &str| match &settings.namespace {
             Some(namespace) => format!("{namespace}.{name}").into(),
             None => name.into(),
         };
         Ok(Self {
-            nodes: nodes.collect::<anyhow::Result<_>>()?,
+            nodes: read_nodes(settings.amqp_url.expose())?,
             next_node: Arc::new(usize::from(rand::random::<u16>()).into()),
             exchange: name("order-event-exchange"),
             queue: name("order.seckill.order.queue"),
@@ -113,5 +105,66 @@ impl Broker {
         channel
             .queue_bind(queue, exchange, ROUTING_KEY.into(), options, none())
             .await
+    }
+}
+
+/// Reads a cluster as several hosts in one URL, or as whole URLs with commas between.
+fn read_nodes(setting: &str) -> anyhow::Result<Arc<[AMQPUri]>> {
+    let mut urls: Vec<String> = Vec::new();
+    for piece in setting.split(',') {
+        match urls.last_mut() {
+            Some(url) if !piece.contains("://") => url.extend([",", piece]),
+            _ => urls.push(piece.trim().to_owned()),
+        }
+    }
+    let node = |url: String| {
+        // The parser's own message might quote the password.
+        let mut node: AMQPUri = url.parse().map_err(|_| {
+            anyhow!(
+                "SECKILL_AMQP_URL must look like amqp://user:password@host1,host2, \
+                 with any / ? # or % in the password percent-encoded"
+            )
+        })?;
+        // A bare slash names the virtual host "", which nobody means.
+        if node.vhost.is_empty() {
+            node.vhost = "/".into();
+        }
+        node.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+        Ok(node)
+    };
+    let urls = urls.iter().map(|url| url.trim_end_matches(','));
+    urls.flat_map(url_per_host).map(node).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_is_a_list_of_hosts_or_of_urls() {
+        for setting in [
+            "amqp://me:a,b@one,two:5673",
+            "amqp://me:a,b@one/, amqp://me:a%2Cb@two:5673/%2f,",
+        ] {
+            let nodes = read_nodes(setting).unwrap();
+            let addresses = nodes
+                .iter()
+                .map(|node| (&*node.authority.host, node.authority.port));
+            assert_eq!(Vec::from_iter(addresses), [("one", 5672), ("two", 5673)]);
+            for node in &*nodes {
+                assert_eq!(
+                    (&*node.authority.userinfo.password, &*node.vhost),
+                    ("a,b", "/")
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_not_quoted() {
+        let message = read_nodes("amqp://me:hunter2/@host")
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("SECKILL_AMQP_URL") && !message.contains("hunter2"));
     }
 }

@@ -1,6 +1,7 @@
 //! What several seckill crates share.
 
 pub mod broker;
+pub mod hosts;
 pub mod http;
 pub mod ids;
 pub mod ledger;

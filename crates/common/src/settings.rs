@@ -23,7 +23,7 @@ pub struct Shared {
           value_parser = clap::value_parser!(u32).range(4..))]
     pub database_connections: u32,
 
-    /// RabbitMQ, as amqp://user:password@host; for a cluster, several with commas between
+    /// RabbitMQ, as amqp://user:password@host; host1,host2 for a cluster, amqps for TLS
     #[arg(long, env = "SECKILL_AMQP_URL", hide_env_values = true)]
     pub amqp_url: SecretUrl,
 

@@ -1,18 +1,17 @@
 //! Reads `SECKILL_REDIS_URL`: one server, a Sentinel group, or a Cluster.
 
 use anyhow::{Context, bail};
-use redis::{
-    ConnectionInfo, IntoConnectionInfo, TlsMode, io::tcp::TcpSettings,
-    sentinel::SentinelNodeConnectionInfo,
-};
+use common::hosts::url_per_host;
+use redis::{ConnectionInfo, IntoConnectionInfo, io::tcp::TcpSettings};
+use url::Url;
+
+use super::sentinel::Group;
+
+const SENTINEL_PORT: u16 = 26379;
 
 pub(super) enum Address {
     Single(ConnectionInfo),
-    Sentinel {
-        sentinels: Vec<ConnectionInfo>,
-        master_name: String,
-        master: SentinelNodeConnectionInfo,
-    },
+    Sentinel(Group),
     Cluster(Vec<ConnectionInfo>),
 }
 
@@ -22,75 +21,100 @@ pub(super) fn no_delay() -> TcpSettings {
 
 impl Address {
     pub fn parse(url: &str) -> anyhow::Result<Self> {
-        Self::read(url).context(
+        Self::read(url.trim()).context(
             "SECKILL_REDIS_URL must look like redis://:password@host, \
              redis+sentinel://:password@host1,host2/master-name or \
-             redis+cluster://:password@host1,host2",
+             redis+cluster://:password@host1,host2, \
+             with any / ? # or % in the password percent-encoded",
         )
     }
 
     fn read(url: &str) -> anyhow::Result<Self> {
-        let node = |url: &str| anyhow::Ok(url.into_connection_info()?.set_tcp_settings(no_delay()));
         let (scheme, rest) = url.split_once("://").context("no scheme")?;
-        let Some((scheme, kind @ ("sentinel" | "cluster"))) = scheme.split_once('+') else {
-            return Ok(Self::Single(node(url)?));
-        };
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let nodes = |login: &str| -> anyhow::Result<Vec<ConnectionInfo>> {
-            let urls = hosts
-                .split(',')
-                .map(|host| format!("{scheme}://{login}@{host}"));
-            urls.map(|url| node(&url)).collect()
-        };
-        if kind == "cluster" {
-            return Ok(Self::Cluster(nodes(login)?));
+        let (scheme, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
+        let urls = url_per_host(&format!("{scheme}://{rest}"));
+        let urls: Vec<Url> = urls
+            .iter()
+            .map(|url| Url::parse(url))
+            .collect::<Result<_, _>>()?;
+        match kind {
+            "cluster" => Ok(Self::Cluster(
+                urls.iter().map(node).collect::<Result<_, _>>()?,
+            )),
+            "sentinel" => group(&urls).map(Self::Sentinel),
+            _ if urls.len() > 1 => bail!("several hosts, but neither +sentinel nor +cluster"),
+            _ => Ok(Self::Single(node(url)?)),
         }
-
-        let (master_name, database) = path.split_once('/').unwrap_or((path, "0"));
-        if master_name.is_empty() {
-            bail!("no master name");
-        }
-        // The login in the URL is the master's. Sentinels may have a password of their own.
-        let sentinel_login = match query.strip_prefix("sentinel_password=") {
-            Some(password) => format!(":{password}"),
-            None if query.is_empty() => String::new(),
-            None => bail!("the only parameter is sentinel_password"),
-        };
-        let login = node(&format!("{scheme}://{login}@master/{database}"))?;
-        let mut master = SentinelNodeConnectionInfo::default()
-            .set_redis_connection_info(login.redis_settings().clone())
-            .set_tcp_settings(no_delay());
-        if matches!(login.addr(), redis::ConnectionAddr::TcpTls { .. }) {
-            master = master.set_tls_mode(TlsMode::Secure);
-        }
-        Ok(Self::Sentinel {
-            sentinels: nodes(&sentinel_login)?,
-            master_name: master_name.to_owned(),
-            master,
-        })
     }
+}
+
+fn node(url: impl AsRef<str>) -> anyhow::Result<ConnectionInfo> {
+    let node = url.as_ref().into_connection_info()?;
+    Ok(node.set_tcp_settings(no_delay()))
+}
+
+/// The login in the URL is the master's. Sentinels may have one of their own, in parameters.
+fn group(urls: &[Url]) -> anyhow::Result<Group> {
+    let mut master = urls.first().context("no host")?.clone();
+    let path = master.path().trim_matches('/').to_owned();
+    let (name, database) = path.split_once('/').unwrap_or((&path, "0"));
+    if name.is_empty() {
+        bail!("no master name");
+    }
+    master.set_path(database);
+
+    let (mut user, mut password) = ("", "");
+    for parameter in master.query().unwrap_or_default().split_terminator('&') {
+        // Left encoded, to be read as any login is: a `+` is no space there.
+        match parameter.split_once('=') {
+            Some(("sentinel_username", value)) => user = value,
+            Some(("sentinel_password", value)) => password = value,
+            _ => bail!("the only parameters are sentinel_username and sentinel_password"),
+        }
+    }
+    let sentinel = |url: &Url| {
+        let (scheme, host) = (url.scheme(), url.host().context("no host")?);
+        let port = url.port().unwrap_or(SENTINEL_PORT);
+        let password = password.replace('/', "%2F").replace('?', "%3F");
+        node(format!("{scheme}://{user}:{password}@{host}:{port}"))
+    };
+    let sentinels = urls.iter().map(sentinel).collect::<Result<_, _>>()?;
+    Ok(Group::new(sentinels, name, node(&master)?))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn group(url: &str) -> Group {
+        match Address::parse(url) {
+            Ok(Address::Sentinel(group)) => group,
+            _ => panic!("not read as Sentinel"),
+        }
+    }
+
     #[test]
-    fn a_sentinel_url_keeps_the_two_passwords_apart() {
-        let url = "redis+sentinel://:a%40b@one:26379,two:26380/sale?sentinel_password=other";
-        let Ok(Address::Sentinel {
-            sentinels,
-            master_name,
-            ..
-        }) = Address::parse(url)
-        else {
-            panic!("not read as Sentinel");
-        };
-        assert_eq!(master_name, "sale");
-        assert_eq!(sentinels[1].addr().to_string(), "two:26380");
-        assert_eq!(sentinels[1].redis_settings().password(), Some("other"));
+    fn a_sentinel_url_keeps_the_two_logins_apart() {
+        let group = group(
+            "redis+sentinel://:a%40b@one,two:26380/sale/3?sentinel_username=me&sentinel_password=x+/y=",
+        );
+        assert_eq!(group.name, "sale");
+        let master = group.master.redis_settings();
+        assert_eq!((master.password(), master.db()), (Some("a@b"), 3));
+        let [one, two] = [0, 1].map(|index| &group.sentinels[index].address);
+        assert_eq!(one.addr().to_string(), "one:26379");
+        assert_eq!(two.addr().to_string(), "two:26380");
+        let login = two.redis_settings();
+        assert_eq!(
+            (login.username(), login.password()),
+            (Some("me"), Some("x+/y="))
+        );
+    }
+
+    #[test]
+    fn sentinels_have_no_password_unless_given_one() {
+        let group = group("redis+sentinel://:secret@one/sale");
+        assert_eq!(group.sentinels[0].address.redis_settings().password(), None);
     }
 
     #[test]
@@ -99,6 +123,8 @@ mod tests {
             "hunter2",
             "http://:hunter2@host",
             "redis+sentinel://:hunter2@host",
+            "redis://:hunter2@one,two",
+            "redis+cluster://me:hunter2/@one,two",
         ] {
             let message = format!("{:#}", Address::parse(url).err().unwrap());
             assert!(message.contains("SECKILL_REDIS_URL") && !message.contains("hunter2"));

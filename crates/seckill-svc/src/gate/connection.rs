@@ -1,8 +1,14 @@
 //! One connection type for single, Sentinel and Cluster Redis, kept alive by one task.
 //!
-//! A command is sent once and never again, so an error reply proves that it did not run.
+//! A command that may have run is never sent again, so an error reply proves that it did not run.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 use arc_swap::ArcSwapOption;
 use common::{service::Life, telemetry::Trouble};
@@ -10,7 +16,7 @@ use deadpool_redis::{Manager, Pool, Runtime};
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ConnectionInfo, ErrorKind, FromRedisValue, RedisError,
     RedisResult, ServerErrorKind, aio::MultiplexedConnection, cluster::ClusterClient,
-    cluster_async::ClusterConnection, sentinel::Sentinel,
+    cluster_async::ClusterConnection,
 };
 use tokio::{sync::Notify, time::timeout};
 
@@ -21,6 +27,9 @@ const BULK_REPLY_WAIT: Duration = Duration::from_secs(10);
 const CONNECT_WAIT: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// How long a command waits for its Cluster slot to arrive at another node.
+const MOVE_WAIT: Duration = Duration::from_secs(1);
+const MOVE_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GateError {
@@ -63,7 +72,12 @@ enum Connection {
         /// Large transfers go here, so that no grant queues behind them.
         bulk: Pool,
     },
-    Cluster(ClusterConnection),
+    Cluster {
+        nodes: ClusterConnection,
+        /// A node said that the cluster is down. It may be an old master that is cut off from the
+        /// rest, which only a new map of the slots leads away from.
+        astray: AtomicBool,
+    },
 }
 
 pub(super) struct Redis {
@@ -89,7 +103,7 @@ impl Redis {
         let connection = self.current.load_full().ok_or(GateError::NotConnected)?;
         let result = match &*connection {
             Connection::Node { shared, .. } => command.query_async(&mut shared.clone()).await,
-            Connection::Cluster(cluster) => command.query_async(&mut cluster.clone()).await,
+            Connection::Cluster { nodes, astray } => call_cluster(nodes, astray, command).await,
         };
         if let Err(error) = &result
             && (error.is_io_error()
@@ -116,10 +130,10 @@ impl Redis {
         }
     }
 
-    async fn keep_connected(self: Arc<Self>, address: Address) {
+    async fn keep_connected(self: Arc<Self>, mut address: Address) {
         let mut trouble = Trouble::of("connecting to Redis");
         loop {
-            let renewed = timeout(REPLY_WAIT * 3, self.renew(&address)).await;
+            let renewed = timeout(REPLY_WAIT * 5, self.renew(&mut address)).await;
             trouble.note(renewed.unwrap_or_else(|_| Err(anyhow::anyhow!("no answer"))));
             tokio::time::sleep(RECONNECT_PAUSE).await;
             if self.current.load().is_some() {
@@ -129,37 +143,53 @@ impl Redis {
     }
 
     /// Keeps the connection if it answers and still leads to the master; otherwise replaces it.
-    async fn renew(&self, address: &Address) -> anyhow::Result<()> {
-        let healthy = self.call::<()>(&redis::cmd("PING")).await.is_ok();
-        let node = match address {
-            Address::Single(_) | Address::Cluster(_) if healthy => return Ok(()),
-            Address::Single(node) => node.clone(),
-            Address::Sentinel {
-                sentinels,
-                master_name,
-                master,
-            } => {
-                let mut group = Sentinel::build(sentinels.clone())?;
-                let found = group.async_master_for(master_name, Some(master)).await?;
-                let found = found.get_connection_info().clone();
-                // An old master behind a partition goes on answering, so ask every time.
-                if let Some(Connection::Node { address, .. }) = self.current.load().as_deref()
-                    && healthy
-                    && address == found.addr()
-                {
+    async fn renew(&self, address: &mut Address) -> anyhow::Result<()> {
+        let answers = self.call::<()>(&redis::cmd("PING")).await.is_ok();
+        let working = self.current.load_full().filter(|_| answers);
+        let fresh = match (address, working.as_deref()) {
+            (Address::Single(_), Some(_)) => return Ok(()),
+            (Address::Single(node), None) => connect_node(node.clone()).await,
+            // An old master behind a partition goes on answering, so ask every time.
+            (Address::Sentinel(group), working) => match (group.master(answers).await?, working) {
+                (master, Some(Connection::Node { address, .. })) if address == master.addr() => {
                     return Ok(());
                 }
-                found
-            }
-            Address::Cluster(nodes) => {
-                let cluster = connect_cluster(nodes).await?;
-                self.current.store(Some(Arc::new(cluster)));
+                (master, _) => connect_node(master).await,
+            },
+            (_, Some(Connection::Cluster { astray, .. })) if !astray.load(Ordering::Relaxed) => {
                 return Ok(());
             }
+            (Address::Cluster(nodes), _) => connect_cluster(nodes).await,
         };
-        self.current
-            .store(Some(Arc::new(connect_node(node).await?)));
-        Ok(())
+        let fresh = fresh.map(Arc::new);
+        self.current.store(fresh.as_ref().ok().cloned());
+        fresh.map(drop)
+    }
+}
+
+/// The library's own retries are off, since they also follow silence. A node that turns a command
+/// away because its slot is moving has not run it.
+async fn call_cluster<T: FromRedisValue>(
+    nodes: &ClusterConnection,
+    astray: &AtomicBool,
+    command: &Cmd,
+) -> RedisResult<T> {
+    use ServerErrorKind::{Ask, ClusterDown, Moved, TryAgain};
+    let began = Instant::now();
+    loop {
+        let error = match command.query_async(&mut nodes.clone()).await {
+            Ok(reply) => return Ok(reply),
+            Err(error) => error,
+        };
+        match error.kind() {
+            ErrorKind::Server(Moved | Ask | TryAgain) if began.elapsed() < MOVE_WAIT => {}
+            ErrorKind::Server(ClusterDown) => {
+                astray.store(true, Ordering::Relaxed);
+                return Err(error);
+            }
+            _ => return Err(error),
+        }
+        tokio::time::sleep(MOVE_POLL).await;
     }
 }
 
@@ -190,12 +220,15 @@ async fn connect_node(address: ConnectionInfo) -> anyhow::Result<Connection> {
     })
 }
 
-async fn connect_cluster(nodes: &[ConnectionInfo]) -> RedisResult<Connection> {
+async fn connect_cluster(nodes: &[ConnectionInfo]) -> anyhow::Result<Connection> {
     let client = ClusterClient::builder(nodes.to_vec())
         .retries(0)
         .connection_timeout(CONNECT_WAIT)
         .response_timeout(REPLY_WAIT)
         .tcp_settings(no_delay())
         .build()?;
-    Ok(Connection::Cluster(client.get_async_connection().await?))
+    Ok(Connection::Cluster {
+        nodes: client.get_async_connection().await?,
+        astray: AtomicBool::new(false),
+    })
 }

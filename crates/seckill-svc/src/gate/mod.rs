@@ -15,6 +15,7 @@ mod lock;
 mod look;
 mod placeholder;
 mod script;
+mod sentinel;
 mod stock;
 mod traffic;
 
