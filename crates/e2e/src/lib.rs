@@ -26,6 +26,7 @@ mod sale;
 mod service;
 mod shop;
 mod stores;
+pub mod topology;
 mod wait;
 
 pub use api::{Api, Reply, send};

@@ -52,6 +52,11 @@ impl Server {
         self.port.address()
     }
 
+    /// The folder of its data.
+    pub fn data(&self) -> &Path {
+        &self.data
+    }
+
     /// Starts it unless it is running, and waits until it answers.
     pub async fn start(&self) -> Result<()> {
         let mut tries = 1;
