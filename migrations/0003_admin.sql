@@ -22,3 +22,8 @@ CREATE TABLE history (
 );
 CREATE INDEX history_of_session ON history (session_id, id);
 CREATE INDEX history_of_item ON history (session_id, sku_id, id) WHERE sku_id IS NOT NULL;
+
+CREATE INDEX items_as_listed ON items (session_id, sort, sku_id) WHERE NOT removed;
+
+-- A new order is unpaid, so it costs no entry here.
+CREATE INDEX orders_by_status ON orders (status, order_sn) WHERE status <> 'unpaid';

@@ -4,6 +4,8 @@ pub mod audit;
 pub mod buyers;
 pub mod client;
 pub mod demo;
+pub mod export;
+pub mod import;
 pub mod load;
 pub mod local;
 pub mod token;

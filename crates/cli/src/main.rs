@@ -29,6 +29,10 @@ enum Command {
     Load(Box<seckill::load::Args>),
     /// Check every promise across Redis and Postgres; fails if it finds a problem
     Audit(Box<seckill::audit::Args>),
+    /// Create sales from a CSV or xlsx file, one row per item
+    Import(Box<seckill::import::Args>),
+    /// Write a session's orders, or a day's payments, as CSV
+    Export(Box<seckill::export::Args>),
 }
 
 #[tokio::main]
@@ -38,6 +42,8 @@ async fn main() -> ExitCode {
         Command::Demo(args) => seckill::demo::run(*args).await,
         Command::Up(args) => seckill::up::run(*args, json).await,
         Command::Token(args) => seckill::token::run(*args, json),
+        Command::Import(args) => seckill::import::run(*args, json).await,
+        Command::Export(args) => seckill::export::run(*args, json).await,
         Command::Load(args) => seckill::load::run(*args, json).await,
         Command::Audit(args) => seckill::audit::run(*args, json).await,
     };

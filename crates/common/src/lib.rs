@@ -8,6 +8,7 @@ pub mod ledger;
 pub mod messages;
 pub mod money;
 pub mod order;
+pub mod paging;
 pub mod reply;
 pub mod service;
 pub mod settings;

@@ -45,6 +45,10 @@ impl Currency {
         self.0.code()
     }
 
+    pub fn symbol(self) -> String {
+        self.0.symbol().to_string()
+    }
+
     pub fn decimals(self) -> u32 {
         self.0.exponent().unwrap_or(2).into()
     }

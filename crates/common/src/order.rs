@@ -25,6 +25,16 @@ pub enum OrderStatus {
 }
 
 impl OrderStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unpaid => "unpaid",
+            Self::Paid => "paid",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+            Self::Refunded => "refunded",
+        }
+    }
+
     /// A live order holds its units.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Unpaid | Self::Paid)

@@ -5,7 +5,6 @@ mod decide;
 mod events;
 mod ledger;
 mod orders;
-mod paging;
 mod payments;
 mod sessions;
 mod settings;

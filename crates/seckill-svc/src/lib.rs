@@ -77,6 +77,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
 fn openapi() -> utoipa::openapi::OpenApi {
     listings::Api::openapi()
         .merge_from(purchase::Api::openapi())
+        .merge_from(admin::openapi())
         .merge_from(audit::Api::openapi())
         .merge_from(traffic::Api::openapi())
 }

@@ -1,5 +1,6 @@
 //! The end-to-end tests, a module for each feature. They share one process, and so one set of servers.
 
+mod admin;
 mod audit;
 mod buying;
 mod console;

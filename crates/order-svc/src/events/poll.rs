@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::extract::State;
 use common::{
     http::Query,
+    paging::Paging,
     reply::{Refusal, Reply},
     time::Millis,
 };
@@ -16,7 +17,7 @@ use super::{
     feed::number_events,
     news::{EventData, EventType},
 };
-use crate::{app::App, ledger::bounded, paging::Paging, shop::Shop};
+use crate::{app::App, ledger::bounded, shop::Shop};
 
 const DEFAULT_WAIT_SECONDS: u64 = 20;
 /// Proxies commonly give up after a minute.

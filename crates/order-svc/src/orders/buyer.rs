@@ -7,17 +7,14 @@ use common::{
     http::{Path, Query},
     ids::OrderSn,
     order::{Order, OrderRow, OrderStatus},
+    paging::{self, Paging},
     reply::{Refusal, Reply},
     time::Millis,
     token::Buyer,
 };
 
 use super::find::{self, Cursor, no_such_order};
-use crate::{
-    app::App,
-    ledger::bounded,
-    paging::{self, Paging},
-};
+use crate::{app::App, ledger::bounded};
 
 /// The buyer's orders, newest first.
 #[utoipa::path(get, path = "/orders", tag = "Orders", params(Paging), security(("buyer" = [])),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use common::{
     http::{Path, Query},
+    paging::{self, Paging},
     reply::{Refusal, Reply},
 };
 
@@ -12,12 +13,7 @@ use super::{
     Payment,
     payment::{PaymentRow, ShopId},
 };
-use crate::{
-    app::App,
-    ledger::bounded,
-    paging::{self, Paging},
-    shop::Shop,
-};
+use crate::{app::App, ledger::bounded, shop::Shop};
 
 /// Payments that bought nothing and are not yet paid back, oldest first.
 #[utoipa::path(get, path = "/shop/refunds", tag = "Shop", params(Paging), security(("shop" = [])),

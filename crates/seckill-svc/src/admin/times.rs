@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 use common::{ids::from_text_or_number, time::Millis};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer};
 
 /// Epoch milliseconds, `2027-03-01T10:00:00+08:00`, or in the shop's zone `2027-03-01 10:00` or
 /// `2027-03-01`.
@@ -14,15 +14,6 @@ pub struct TypedTime(pub String);
 impl<'de> Deserialize<'de> for TypedTime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         from_text_or_number(deserializer).map(Self)
-    }
-}
-
-impl Serialize for TypedTime {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.parse() {
-            Ok(millis) => serializer.serialize_i64(millis),
-            Err(_) => serializer.serialize_str(&self.0),
-        }
     }
 }
 

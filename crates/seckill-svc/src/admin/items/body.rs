@@ -42,6 +42,19 @@ pub struct ItemTerms {
 }
 
 impl ItemTerms {
+    pub const DEFAULT_LIMIT: i32 = 1;
+
+    pub fn to_body(&self, currency: Currency) -> ItemBody {
+        ItemBody {
+            sku_id: self.sku_id,
+            seckill_price: TypedAmount(currency.show(self.price).to_string()),
+            seckill_count: self.total.into(),
+            seckill_limit: Some(self.purchase_limit.into()),
+            seckill_sort: Some(self.sort.into()),
+            sku_info: Some(self.given.clone()).filter(|given| !given.is_empty()),
+        }
+    }
+
     pub fn for_history(&self, currency: Currency) -> Value {
         let mut fields = json!({
             "seckillPrice": currency.show(self.price),
@@ -71,8 +84,11 @@ pub fn check_all(items: Vec<ItemBody>, currency: Currency) -> Result<Vec<ItemTer
             sku_id: item.sku_id,
             price: checks::price(&item.seckill_price.0, currency).at(field("seckillPrice"))?,
             total: checks::total(item.seckill_count).at(field("seckillCount"))?,
-            purchase_limit: checks::limit(item.seckill_limit.unwrap_or(1))
-                .at(field("seckillLimit"))?,
+            purchase_limit: checks::limit(
+                item.seckill_limit
+                    .unwrap_or(ItemTerms::DEFAULT_LIMIT.into()),
+            )
+            .at(field("seckillLimit"))?,
             sort: checks::sort(item.seckill_sort.unwrap_or(0)).at(field("seckillSort"))?,
             given: checks::sku_info(item.sku_info.unwrap_or_default()).at(field("skuInfo"))?,
         })

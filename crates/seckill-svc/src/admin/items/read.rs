@@ -2,26 +2,28 @@
 
 use std::sync::Arc;
 
-use axum::{
-    extract::State,
-    http::header::ETAG,
-    response::{IntoResponse, Response},
-};
+use axum::{extract::State, response::Response};
 use common::{
-    http::Path,
+    http::{Path, Query},
     ids::{ItemId, KillId, SessionId, SkuId},
     money::{Money, Shown},
+    paging::{self, Paging},
     reply::{Refusal, Reply},
     time::Millis,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
-use sqlx::types::Json;
+use sqlx::{QueryBuilder, types::Json};
 use uuid::Uuid;
 
 use crate::{
     App,
-    admin::sessions::{self, SessionRow},
+    admin::{
+        Answer,
+        cursor::Pair,
+        sessions::{self, SessionRow},
+        versioned,
+    },
     catalog::{HORIZON, Mode, random_code},
 };
 
@@ -79,28 +81,38 @@ struct Row {
 }
 
 /// Which of a session's items to load.
-#[derive(Clone, Copy)]
-pub struct Select {
-    sku: Option<SkuId>,
-}
-
-impl Select {
-    pub const ALL: Self = Self { sku: None };
+pub enum Select {
+    All,
+    One(SkuId),
+    Page {
+        after: Option<Pair<i32, SkuId>>,
+        rows: usize,
+    },
 }
 
 /// In the order of the listings.
 pub async fn load(app: &App, session: &SessionRow, select: Select) -> sqlx::Result<Vec<AdminItem>> {
-    let mut query = sqlx::QueryBuilder::new(
-        "SELECT i.*, stock.paid, fetched || given AS shown, given, problem, version
-         FROM items i JOIN item_details d ON d.item_id = i.id
-         JOIN stock_view stock ON stock.item_id = i.id
-         WHERE NOT removed AND i.session_id = ",
+    // OFFSET 0 keeps each join a lookup by key, whatever Postgres believes of the tables' sizes.
+    let mut query = QueryBuilder::new(
+        "SELECT id, sku_id, price, total, taken, purchase_limit, sort, secret_code,
+                (SELECT paid FROM stock_view WHERE item_id = id), details.*
+         FROM items, LATERAL (
+             SELECT fetched || given AS shown, given, problem, version
+             FROM item_details WHERE item_id = id OFFSET 0) details
+         WHERE NOT removed AND session_id = ",
     );
     query.push_bind(session.id);
-    if let Some(sku) = select.sku {
-        query.push(" AND sku_id = ").push_bind(sku);
-    }
-    query.push(" ORDER BY sort, sku_id");
+    match select {
+        Select::All => query.push(" ORDER BY sort, sku_id"),
+        Select::One(sku) => query.push(" AND sku_id = ").push_bind(sku),
+        Select::Page { after, rows } => {
+            if let Some(Pair(sort, sku)) = after {
+                query.push(" AND (sort, sku_id) > (").push_bind(sort);
+                query.push(", ").push_bind(sku).push(")");
+            }
+            query.push(" ORDER BY sort, sku_id LIMIT ").push(rows)
+        }
+    };
     let rows: Vec<Row> = query.build_query_as().fetch_all(&app.ledger).await?;
 
     // The gate is read second, so an order that is decided meanwhile still counts as pending.
@@ -167,8 +179,24 @@ pub async fn show_item(
 
 pub async fn reply(app: &App, id: KillId) -> Result<Response, Refusal> {
     let session = sessions::find(&app.ledger, id.session).await?;
-    let mut found = load(app, &session, Select { sku: Some(id.sku) }).await?;
+    let mut found = load(app, &session, Select::One(id.sku)).await?;
     let item = found.pop().ok_or_else(|| no_such_item(id))?;
-    let tag = format!("\"{}\"", item.version);
-    Ok(([(ETAG, tag)], Reply::ok(item)).into_response())
+    Ok(versioned(item.version, item))
+}
+
+/// A session's items with their stock, in the order of the listings.
+#[utoipa::path(get, path = "/admin/sessions/{id}/items", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), Paging),
+    responses((status = 200, description = "A page of items", body = Reply<Vec<AdminItem>>)))]
+pub async fn list_items(
+    State(app): State<Arc<App>>,
+    Path(id): Path<SessionId>,
+    Query(paging): Query<Paging>,
+) -> Answer<Vec<AdminItem>> {
+    let (after, limit) = (paging.after()?, paging.limit()?);
+    let session = sessions::find(&app.ledger, id).await?;
+    let rows = limit + 1;
+    let mut items = load(&app, &session, Select::Page { after, rows }).await?;
+    let next = paging::cut(&mut items, limit, |it| Pair(it.seckill_sort, it.sku_id));
+    Ok(Reply::page(items, next))
 }

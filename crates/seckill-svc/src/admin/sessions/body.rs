@@ -14,17 +14,16 @@ use crate::{
     catalog::Mode,
 };
 
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SessionBody {
     pub name: String,
     pub start_time: TypedTime,
     /// A date alone includes the whole of that day.
     pub end_time: TypedTime,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     /// A rehearsal: not listed, sends no events, and can be deleted with its orders.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub test: bool,
     pub items: Vec<ItemBody>,
 }
@@ -44,6 +43,24 @@ pub struct SessionTerms {
 }
 
 impl SessionTerms {
+    /// A real sale, first come first served, open to all.
+    pub fn new(name: String, start_time: Millis, end_time: Millis) -> Self {
+        Self {
+            name,
+            start_time,
+            end_time,
+            mode: Mode::default(),
+            rules: json!({}),
+            test: false,
+        }
+    }
+
+    /// Shifts every time by the same amount.
+    pub fn move_to(&mut self, start: Millis) {
+        self.end_time = start + self.end_time.since(self.start_time);
+        self.start_time = start;
+    }
+
     /// The checks that span fields. They hold for a new, an edited and a cloned session.
     pub fn check(&self) -> Result<(), Refusal> {
         if self.end_time <= self.start_time {

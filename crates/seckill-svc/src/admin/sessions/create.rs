@@ -1,50 +1,83 @@
 //! New sessions.
 
-use std::sync::Arc;
-
-use axum::{Extension, extract::State, response::Response};
+use axum::response::Response;
 use common::{
-    http::Json,
+    http::{Json, Path, Query},
     ids::SessionId,
     money::Currency,
     reply::{Refusal, Reply},
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use super::{
     body::{NewSession, SessionBody},
-    read::{self, AdminSession},
+    read::{self, AdminSession, WithItems},
 };
-use crate::{
-    App,
-    admin::{
-        Admin,
-        change::take_effect,
-        checks::LARGE_BODY,
-        history::{self, Action, Note},
-        items,
-    },
+use crate::admin::{
+    Admin,
+    change::{Details, Editor, take_effect},
+    checks::{self, AtField, LARGE_BODY},
+    history::{self, Action, Note},
+    items,
+    times::{Edge, TypedTime},
 };
 
 /// Creates a session. Due within three days, it is on sale on every instance within a second.
 #[utoipa::path(post, path = "/admin/sessions", tag = "Admin", security(("admin" = [])),
-    request_body = SessionBody,
-    responses((status = 200, description = "The session, with its items", body = Reply<AdminSession>)))]
+    params(WithItems), request_body = SessionBody,
+    responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
 pub async fn create_session(
-    State(app): State<Arc<App>>,
-    Extension(admin): Extension<Admin>,
+    editor: Editor,
+    Query(items): Query<WithItems>,
     Json(body): Json<SessionBody, LARGE_BODY>,
 ) -> Result<Response, Refusal> {
-    create(&app, &admin, &body.check(&app.settings)?).await
+    create(&editor, &body.check(&editor.app.settings)?, items).await
 }
 
-async fn create(app: &Arc<App>, admin: &Admin, new: &NewSession) -> Result<Response, Refusal> {
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CloneBody {
+    start_time: TypedTime,
+    /// By default the copy is as long as the original.
+    end_time: Option<TypedTime>,
+    name: Option<String>,
+    test: Option<bool>,
+}
+
+/// Copies a session to a new time, with each item's full total.
+#[utoipa::path(post, path = "/admin/sessions/{id}/clone", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), WithItems), request_body = CloneBody,
+    responses((status = 200, description = "The new session", body = Reply<AdminSession>)))]
+pub async fn clone_session(
+    editor: Editor,
+    Path(id): Path<SessionId>,
+    Query(with_items): Query<WithItems>,
+    Json(body): Json<CloneBody>,
+) -> Result<Response, Refusal> {
+    let (ledger, zone) = (&editor.app.ledger, editor.app.settings.time_zone);
+    let mut terms = read::find(ledger, id).await?.terms;
+    terms.move_to(body.start_time.read(zone, Edge::Start).at("startTime")?);
+    if let Some(end) = body.end_time {
+        terms.end_time = end.read(zone, Edge::End).at("endTime")?;
+    }
+    if let Some(name) = body.name {
+        terms.name = checks::name(&name).at("name")?;
+    }
+    terms.test = body.test.unwrap_or(terms.test);
+    terms.check()?;
+    let items = items::terms_of(ledger, id).await?;
+    create(&editor, &NewSession { terms, items }, with_items).await
+}
+
+async fn create(editor: &Editor, new: &NewSession, items: WithItems) -> Result<Response, Refusal> {
+    let Editor { app, admin, .. } = editor;
     let mut ledger = app.ledger.begin().await?;
     let id = insert(&mut ledger, admin, new, app.settings.shared.currency).await?;
     ledger.commit().await?;
-    take_effect(app, id, true).await;
-    read::reply(app, id, true).await
+    take_effect(app, &[id], Details::Fetch).await;
+    read::reply(app, id, items).await
 }
 
 pub async fn insert(

@@ -2,25 +2,34 @@
 
 use std::sync::Arc;
 
-use axum::{
-    extract::State,
-    http::header::ETAG,
-    response::{IntoResponse, Response},
-};
+use axum::{extract::State, response::Response};
 use common::{
     http::{Path, Query},
     ids::SessionId,
+    paging::{self, Paging},
     reply::{Refusal, Reply},
     time::Millis,
 };
 use serde::{Deserialize, Serialize};
-use sqlx::PgExecutor;
+use sqlx::{PgConnection, PgPool, Postgres, QueryBuilder};
 
 use super::body::SessionTerms;
 use crate::{
     App,
-    admin::items::{self, AdminItem, Select},
+    admin::{
+        Answer,
+        checks::AtField,
+        cursor::Pair,
+        items::{self, AdminItem, Select},
+        times::{Edge, TypedTime},
+        versioned,
+    },
 };
+
+/// Selects `SessionRow`s; conditions follow with `AND`.
+const SESSIONS: &str = "
+    SELECT id, name, start_time, end_time, mode, rules, test, stopped, version, created_at, retired
+    FROM sessions WHERE NOT deleted";
 
 #[derive(Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -54,27 +63,38 @@ pub struct AdminSession {
     items: Option<Vec<AdminItem>>,
 }
 
-/// Selects `AdminSession` rows; `$rest` filters and orders them.
-macro_rules! select_sessions {
-    ($rest:literal) => {
-        concat!(
-            "SELECT s.*, sums.* FROM (SELECT * FROM sessions WHERE NOT deleted AND ",
-            $rest,
-            ") s, LATERAL (
-                 SELECT count(*) AS item_count, coalesce(sum(total), 0) AS total,
-                        coalesce(sum(taken), 0) AS taken
-                 FROM items WHERE session_id = s.id AND NOT removed) sums"
-        )
-    };
+/// Selects an `AdminSession` for each row that `narrow` leaves.
+fn with_sums(narrow: impl FnOnce(&mut QueryBuilder<Postgres>)) -> QueryBuilder<Postgres> {
+    let mut query = QueryBuilder::new(format!("SELECT * FROM ({SESSIONS}"));
+    narrow(&mut query);
+    query.push(
+        ") s, LATERAL (
+             SELECT count(*) AS item_count, coalesce(sum(total), 0) AS total,
+                    coalesce(sum(taken), 0) AS taken
+             FROM items WHERE session_id = s.id AND NOT removed) sums",
+    );
+    query
 }
 
-pub fn no_such_session(id: SessionId) -> Refusal {
+fn no_such_session(id: SessionId) -> Refusal {
     Refusal::NotFound(format!("there is no session {id}").into())
 }
 
-pub async fn find(ledger: impl PgExecutor<'_>, id: SessionId) -> Result<SessionRow, Refusal> {
-    let query = sqlx::query_as("SELECT * FROM sessions WHERE id = $1 AND NOT deleted");
-    let row = query.bind(id).fetch_optional(ledger).await?;
+fn by_id(id: SessionId) -> QueryBuilder<Postgres> {
+    let mut query = QueryBuilder::new(SESSIONS);
+    query.push(" AND id = ").push_bind(id);
+    query
+}
+
+pub async fn find(ledger: &PgPool, id: SessionId) -> Result<SessionRow, Refusal> {
+    let row = by_id(id).build_query_as().fetch_optional(ledger).await?;
+    row.ok_or_else(|| no_such_session(id))
+}
+
+pub async fn lock(ledger: &mut PgConnection, id: SessionId) -> Result<SessionRow, Refusal> {
+    let mut query = by_id(id);
+    let row = query.push(" FOR NO KEY UPDATE").build_query_as();
+    let row = row.fetch_optional(ledger).await?;
     row.ok_or_else(|| no_such_session(id))
 }
 
@@ -83,12 +103,6 @@ pub async fn find(ledger: impl PgExecutor<'_>, id: SessionId) -> Result<SessionR
 pub struct WithItems {
     /// `false` leaves the items out of the reply.
     items: Option<bool>,
-}
-
-impl WithItems {
-    pub fn wanted(&self) -> bool {
-        self.items.unwrap_or(true)
-    }
 }
 
 /// One session, with its version as the `ETag`.
@@ -100,16 +114,81 @@ pub async fn show_session(
     Path(id): Path<SessionId>,
     Query(items): Query<WithItems>,
 ) -> Result<Response, Refusal> {
-    reply(&app, id, items.wanted()).await
+    reply(&app, id, items).await
 }
 
-pub async fn reply(app: &App, id: SessionId, with_items: bool) -> Result<Response, Refusal> {
-    let query = sqlx::query_as(select_sessions!("id = $1")).bind(id);
-    let session: Option<AdminSession> = query.fetch_optional(&app.ledger).await?;
-    let mut session = session.ok_or_else(|| no_such_session(id))?;
-    if with_items {
-        session.items = Some(items::load(app, &session.row, Select::ALL).await?);
+pub async fn reply(app: &App, id: SessionId, with: WithItems) -> Result<Response, Refusal> {
+    let mut query = with_sums(|query| _ = query.push(" AND id = ").push_bind(id));
+    let session = query.build_query_as().fetch_optional(&app.ledger).await?;
+    let mut session: AdminSession = session.ok_or_else(|| no_such_session(id))?;
+    if with.items.unwrap_or(true) {
+        session.items = Some(items::load(app, &session.row, Select::All).await?);
     }
-    let tag = format!("\"{}\"", session.row.version);
-    Ok(([(ETAG, tag)], Reply::ok(session)).into_response())
+    Ok(versioned(session.row.version, session))
+}
+
+#[derive(Clone, Copy, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Direction {
+    Asc,
+    Desc,
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SessionFilter {
+    /// Only those that start at this time or later.
+    #[param(inline)]
+    from: Option<TypedTime>,
+    /// Only those that start before this time, or by the end of this day.
+    #[param(inline)]
+    to: Option<TypedTime>,
+    /// Only rehearsals, or none of them.
+    test: Option<bool>,
+    /// By start time; `desc` by default.
+    #[param(inline)]
+    order: Option<Direction>,
+}
+
+/// The sessions without their items, latest start first.
+#[utoipa::path(get, path = "/admin/sessions", tag = "Admin", security(("admin" = [])),
+    params(SessionFilter, Paging),
+    responses((status = 200, description = "A page of sessions", body = Reply<Vec<AdminSession>>)))]
+pub async fn list_sessions(
+    State(app): State<Arc<App>>,
+    Query(filter): Query<SessionFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Vec<AdminSession>> {
+    let zone = app.settings.time_zone;
+    let read = |time: Option<TypedTime>, edge| time.map(|it| it.read(zone, edge)).transpose();
+    let from = read(filter.from, Edge::Start).at("from")?;
+    let to = read(filter.to, Edge::End).at("to")?;
+    let (after, limit) = (paging.after::<Pair<u64, SessionId>>()?, paging.limit()?);
+    let (beyond, order) = match filter.order.unwrap_or(Direction::Desc) {
+        Direction::Asc => (">", " ORDER BY start_time, id"),
+        Direction::Desc => ("<", " ORDER BY start_time DESC, id DESC"),
+    };
+    let mut query = with_sums(|query| {
+        if let Some(from) = from {
+            query.push(" AND start_time >= ").push_bind(from);
+        }
+        if let Some(to) = to {
+            query.push(" AND start_time < ").push_bind(to);
+        }
+        if let Some(test) = filter.test {
+            query.push(" AND test = ").push_bind(test);
+        }
+        if let Some(Pair(start, id)) = after {
+            let start = Millis(0) + std::time::Duration::from_millis(start);
+            query.push(format!(" AND (start_time, id) {beyond} ("));
+            query.push_bind(start).push(", ").push_bind(id).push(")");
+        }
+        query.push(order).push(" LIMIT ").push(limit + 1);
+    });
+    let sessions = query.push(order).build_query_as();
+    let mut sessions: Vec<AdminSession> = sessions.fetch_all(&app.ledger).await?;
+    let next = paging::cut(&mut sessions, limit, |session| {
+        Pair(session.row.terms.start_time.0, session.row.id)
+    });
+    Ok(Reply::page(sessions, next))
 }

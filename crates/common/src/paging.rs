@@ -2,8 +2,9 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use common::reply::Refusal;
 use serde::Deserialize;
+
+use crate::reply::Refusal;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;

@@ -1,0 +1,177 @@
+//! Editing, stopping and deleting a session.
+
+use axum::response::Response;
+use common::{
+    http::{Json, Path, Query},
+    ids::SessionId,
+    reply::{Refusal, Reply},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    body::SessionTerms,
+    read::{self, AdminSession, WithItems},
+};
+use crate::{
+    Settings,
+    admin::{
+        Answer,
+        change::{Change, Details, Editor},
+        checks::{self, AtField},
+        history::{Action, Note},
+        times::{Edge, TypedTime},
+    },
+    catalog::Mode,
+};
+
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SessionPatch {
+    name: Option<String>,
+    /// Fixed once the session has an order.
+    start_time: Option<TypedTime>,
+    end_time: Option<TypedTime>,
+    /// Fixed once the session has an order.
+    mode: Option<Mode>,
+    /// Never changes.
+    test: Option<bool>,
+}
+
+impl SessionPatch {
+    fn apply(self, mut terms: SessionTerms, settings: &Settings) -> Result<SessionTerms, Refusal> {
+        let zone = settings.time_zone;
+        if let Some(name) = self.name {
+            terms.name = checks::name(&name).at("name")?;
+        }
+        if let Some(start) = self.start_time {
+            terms.start_time = start.read(zone, Edge::Start).at("startTime")?;
+        }
+        if let Some(end) = self.end_time {
+            terms.end_time = end.read(zone, Edge::End).at("endTime")?;
+        }
+        terms.mode = self.mode.unwrap_or(terms.mode);
+        // Grants that are still in the queue would turn real, or real ones disposable.
+        if self.test.is_some_and(|test| test != terms.test) {
+            let message = "test: cannot be changed; clone the session instead";
+            return Err(Refusal::Conflict(message.into()));
+        }
+        terms.check()?;
+        Ok(terms)
+    }
+}
+
+/// Changes the fields that the body names.
+#[utoipa::path(patch, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), ("If-Match" = Option<String>, Header), WithItems),
+    request_body = SessionPatch,
+    responses((status = 200, description = "The session", body = Reply<AdminSession>),
+              (status = 409, description = "It has orders, or somebody else has edited it")))]
+pub async fn edit_session(
+    editor: Editor,
+    Path(id): Path<SessionId>,
+    Query(items): Query<WithItems>,
+    Json(patch): Json<SessionPatch>,
+) -> Result<Response, Refusal> {
+    let mut change = editor.open(id).await?;
+    let old = change.session.terms.clone();
+    let new = patch.apply(old.clone(), &editor.app.settings)?;
+    if new.start_time != old.start_time {
+        require_no_orders(&mut change, "startTime: cannot be changed").await?;
+    }
+    if new.mode != old.mode {
+        require_no_orders(&mut change, "mode: cannot be changed").await?;
+    }
+    // A later end brings a retired session back into play.
+    sqlx::query(
+        "UPDATE sessions SET name = $2, start_time = $3, end_time = $4, mode = $5, rules = $6,
+                             retired = retired AND $4 <= end_time
+         WHERE id = $1",
+    )
+    .bind(id)
+    .bind(&new.name)
+    .bind(new.start_time)
+    .bind(new.end_time)
+    .bind(new.mode)
+    .bind(&new.rules)
+    .execute(&mut *change.ledger)
+    .await?;
+    let note = Note::new(Action::Edit, None, &json!(old), &json!(new));
+    change.commit(vec![note], Details::Keep).await?;
+    read::reply(&editor.app, id, items).await
+}
+
+async fn require_no_orders(change: &mut Change<'_>, refused: &str) -> Result<(), Refusal> {
+    // The sort keeps the scan on this session's part of the log.
+    let first_orders = sqlx::query(
+        "SELECT FROM entries
+         WHERE session_id = $1 AND hold IS NOT NULL AND body -> 'verdict' -> 'accepted' > '0'
+         ORDER BY seq LIMIT 1",
+    );
+    let found = (first_orders.bind(change.session.id)).fetch_optional(&mut *change.ledger);
+    match found.await? {
+        Some(_) => Err(Refusal::Conflict(
+            format!("{refused}, because the session has orders").into(),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Deletes a session that has never had an order, or a rehearsal with its orders.
+#[utoipa::path(delete, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), ("If-Match" = Option<String>, Header)),
+    responses((status = 200, description = "Deleted"),
+              (status = 409, description = "It has orders, or somebody else has edited it")))]
+pub async fn delete_session(editor: Editor, Path(id): Path<SessionId>) -> Answer<()> {
+    let mut change = editor.open(id).await?;
+    if !change.session.terms.test {
+        require_no_orders(&mut change, "it can be stopped but not deleted").await?;
+    }
+    let delete = sqlx::query("UPDATE sessions SET deleted = true WHERE id = $1");
+    delete.bind(id).execute(&mut *change.ledger).await?;
+    let terms = json!(change.session.terms);
+    let note = Note::new(Action::Delete, None, &terms, &Value::Null);
+    change.commit(vec![note], Details::Keep).await?;
+    Ok(Reply::ok(()))
+}
+
+/// Stops a session: no order is created after this has answered. Earlier orders stay.
+#[utoipa::path(post, path = "/admin/sessions/{id}/stop", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), WithItems),
+    responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
+pub async fn stop_session(
+    editor: Editor,
+    Path(id): Path<SessionId>,
+    Query(items): Query<WithItems>,
+) -> Result<Response, Refusal> {
+    set_stopped(&editor, id, true).await?;
+    read::reply(&editor.app, id, items).await
+}
+
+/// Puts a stopped session back on sale.
+#[utoipa::path(post, path = "/admin/sessions/{id}/resume", tag = "Admin", security(("admin" = [])),
+    params(("id" = String, Path), WithItems),
+    responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
+pub async fn resume_session(
+    editor: Editor,
+    Path(id): Path<SessionId>,
+    Query(items): Query<WithItems>,
+) -> Result<Response, Refusal> {
+    set_stopped(&editor, id, false).await?;
+    read::reply(&editor.app, id, items).await
+}
+
+/// Orders are decided under the same lock, which is what makes a stop final.
+async fn set_stopped(editor: &Editor, id: SessionId, stopped: bool) -> Result<(), Refusal> {
+    let mut change = editor.open(id).await?;
+    let update = sqlx::query("UPDATE sessions SET stopped = $2 WHERE id = $1");
+    (update.bind(id).bind(stopped).execute(&mut *change.ledger)).await?;
+    let action = if stopped {
+        Action::Stop
+    } else {
+        Action::Resume
+    };
+    let [from, to] = [change.session.stopped, stopped].map(|it| json!({"stopped": it}));
+    let note = Note::new(action, None, &from, &to);
+    change.commit(vec![note], Details::Keep).await
+}
