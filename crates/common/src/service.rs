@@ -6,7 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use axum::Router;
@@ -20,6 +20,10 @@ use crate::{
 };
 
 const SETTLE_WAIT: Duration = Duration::from_secs(5);
+/// A proxy sends requests as soon as the port is open. They wait this long at most for the process
+/// to get ready, which is better than hearing `unavailable`.
+const READY_WAIT: Duration = Duration::from_secs(3);
+const READY_POLL: Duration = Duration::from_millis(10);
 
 /// What a started service offers to [`http::serve`].
 pub struct Service {
@@ -152,6 +156,10 @@ pub async fn run(
         let listener = http::bind(settings.listen)?;
         let service = start(&life).await?;
         life.drain_on_signal()?;
+        let deadline = Instant::now() + READY_WAIT;
+        while life.not_ready().is_some() && !life.is_draining() && Instant::now() < deadline {
+            tokio::time::sleep(READY_POLL).await;
+        }
         tracing::info!(address = %listener.local_addr()?, "listening");
         http::serve(listener, service, settings, &life).await
     };

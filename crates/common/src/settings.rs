@@ -6,7 +6,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::http::HeaderValue;
 use clap::builder::TypedValueParser;
 
-use crate::money::Currency;
+use crate::{money::Currency, telemetry::traces::TraceSettings};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Shared {
@@ -42,6 +42,9 @@ pub struct Shared {
     /// Origins whose pages may call the API, with commas between, or *
     #[arg(long, env = "SECKILL_CORS_ORIGINS", value_delimiter = ',', value_parser = origin)]
     pub cors_origins: Vec<HeaderValue>,
+
+    #[command(flatten)]
+    pub traces: TraceSettings,
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {

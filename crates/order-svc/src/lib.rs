@@ -9,6 +9,7 @@ mod payments;
 mod sessions;
 mod settings;
 mod shop;
+mod telemetry;
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,6 +29,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let buyers = Verifier::new(&settings.tokens).await?;
     let pool = ledger::open(&settings.shared, life).await?;
     let (cancels, waiting) = orders::Cancels::line();
+    telemetry::start(settings, &pool, life)?;
     let app = Arc::new(App {
         pulse: ledger::take_pulse(&pool, life),
         progress: decide::start(broker, &pool, settings.pay_window, life),

@@ -10,6 +10,7 @@ mod listings;
 mod purchase;
 mod relay;
 mod settings;
+mod telemetry;
 mod traffic;
 mod upload;
 
@@ -38,6 +39,7 @@ struct App {
     /// Every answer of `/kill` since this instance started.
     answers: traffic::Tally,
     verifier: Verifier,
+    uploads: upload::Record,
     products: Option<ProductClient>,
 }
 
@@ -53,10 +55,12 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
         gate: gate::Gate::start(settings, life)?,
         relay: relay::Relay::start(&settings.shared, life)?,
         ledger: common::ledger::open(&settings.shared, life).await?,
+        uploads: upload::Record::default(),
         catalog: catalog::Catalog::default(),
         listings: listings::Cache::default(),
         answers: traffic::Tally::default(),
     });
+    telemetry::start(&app)?;
     follower::start(&app);
     life.spawn(traffic::report(app.clone()));
     upload::start(&app, schedule).await?;

@@ -10,7 +10,7 @@ use common::{
     messages::Verdict,
     service::Life,
     settings::Shared,
-    telemetry::Trouble,
+    telemetry::{Trouble, traces::Spans},
 };
 use futures::StreamExt;
 use lapin::{
@@ -82,14 +82,20 @@ impl Relay {
 
     /// Publishes a hold and waits up to `wait` for its verdict; with no wait, only for the
     /// broker's confirm. A hold that does not get through is published again by the follower.
-    pub async fn decide(&self, hold: HoldId, message: Vec<u8>, wait: Duration) -> Option<Verdict> {
+    pub async fn decide(
+        &self,
+        hold: HoldId,
+        message: Vec<u8>,
+        spans: &Spans,
+        wait: Duration,
+    ) -> Option<Verdict> {
         if wait.is_zero() {
-            self.publish(message).await;
+            self.publish(message, spans).await;
             return None;
         }
         let (sender, verdict) = oneshot::channel();
         self.awaited.lock().insert(hold, sender);
-        let refused = self.publish(message);
+        let refused = self.publish(message, spans);
         let verdict = tokio::select! {
             verdict = timeout(wait, verdict) => verdict.ok().and_then(Result::ok),
             false = refused => None,
@@ -99,12 +105,13 @@ impl Relay {
     }
 
     /// Resolves to whether the broker confirmed the message. Dropping the future cancels nothing.
-    pub fn publish(&self, message: Vec<u8>) -> impl Future<Output = bool> + use<> {
+    pub fn publish(&self, message: Vec<u8>, spans: &Spans) -> impl Future<Output = bool> + use<> {
         let (link, exchange) = (self.link.load_full(), self.broker.exchange.clone());
+        let properties = spans.write_into(BasicProperties::default());
         // The library keeps a confirm that nobody awaits, so it gets a task of its own.
         let confirm = tokio::spawn(async move {
             let link = link?;
-            let properties = BasicProperties::default()
+            let properties = properties
                 .with_delivery_mode(PERSISTENT)
                 .with_content_type("application/json".into())
                 .with_reply_to(link.reply_queue.clone());

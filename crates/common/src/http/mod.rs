@@ -1,6 +1,7 @@
 //! HTTP for both services: the server, the routes they share, and reading requests.
 
 mod extract;
+mod meter;
 mod openapi;
 mod routes;
 mod server;

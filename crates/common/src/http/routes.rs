@@ -1,4 +1,4 @@
-//! What every service answers besides its own routes: health, CORS and unknown paths.
+//! What every service answers besides its own routes: health, metrics, CORS and unknown paths.
 
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use crate::{
     reply::{Refusal, Reply},
     service::Life,
+    telemetry::metrics,
 };
 
 /// Whether the process is alive.
@@ -37,6 +38,7 @@ pub(super) fn complete(routes: Router, life: &Life, origins: &[HeaderValue]) -> 
     let routes = routes
         .route("/healthz", get(alive))
         .route("/readyz", get(ready).with_state(life.clone()))
+        .route("/metrics", get(metrics::scrape))
         .fallback(async || Refusal::NotFound("no such path".into()))
         .method_not_allowed_fallback(async || Refusal::MethodNotAllowed);
     if origins.is_empty() {

@@ -21,6 +21,7 @@ use tower::ServiceExt;
 use crate::{
     service::{Life, Service},
     settings::Shared,
+    telemetry::{metrics, process},
 };
 
 /// The kernel lowers this to `net.core.somaxconn`.
@@ -88,6 +89,8 @@ pub async fn serve(
     let routes = service
         .routes
         .merge(super::openapi::routes(service.openapi)?);
+    let hot_path = service.shortcut.as_ref().map(|shortcut| shortcut.path());
+    let routes = super::meter::meter(routes, hot_path);
     let front = Arc::new(Front {
         router: super::routes::complete(routes, life, &settings.cors_origins),
         shortcut: service.shortcut,
@@ -95,6 +98,12 @@ pub async fn serve(
         life: life.clone(),
     });
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let open = connections.clone();
+    metrics::report(move |page| {
+        page.gauge("seckill_http_connections", "Open client connections.")?
+            .is(open.len() as f64)
+    });
+    process::report(life);
     let mut lingered = pin!(async {
         life.draining().await;
         tokio::time::sleep(LINGER).await;

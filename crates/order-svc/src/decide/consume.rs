@@ -1,13 +1,19 @@
 //! Taking holds from the queue in batches, and acknowledging them once they are decided.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use common::{
     broker::{Broker, RECONNECT_PAUSE},
     messages::Hold,
     service::Life,
-    telemetry::Trouble,
+    telemetry::{
+        Trouble,
+        traces::{SpanKind, parents_of},
+    },
     time::Millis,
 };
 use futures::{FutureExt, StreamExt};
@@ -22,7 +28,9 @@ use super::{
     decider::Decider,
     message,
     reply::{self, Outbox},
+    store::Verdicts,
 };
+use crate::telemetry::{DECIDE_BATCH, DECIDE_TIME, TRACER};
 
 const PREFETCH: u16 = 512;
 /// A batch takes no further message once it has this many grants.
@@ -120,7 +128,7 @@ async fn decide_batches(
         if holds.iter().any(|hold| now.since(hold.id.time()) > STALE) {
             progress.catching_up();
         }
-        let verdicts = decider.decide(&holds, progress).await?;
+        let verdicts = decide(decider, &deliveries, &holds, progress).await?;
         for (delivery, hold) in deliveries.iter().zip(&holds) {
             if let Some(verdict) = verdicts.get(&hold.id) {
                 outbox.send(&delivery.properties, verdict);
@@ -128,6 +136,25 @@ async fn decide_batches(
         }
         last.ack(BasicAckOptions { multiple: true }).await?;
     }
+}
+
+/// Decides a batch, and shows that in the metrics and in its purchases' traces.
+async fn decide(
+    decider: &mut Decider,
+    deliveries: &[Delivery],
+    holds: &[Hold],
+    progress: &Progress,
+) -> anyhow::Result<Verdicts> {
+    let grants: usize = holds.iter().map(|hold| hold.grants.len()).sum();
+    let parents = deliveries.iter().flat_map(|it| parents_of(&it.properties));
+    let mut spans = TRACER.spans("commit", SpanKind::Consumer, parents);
+    spans.note("seckill.batch_size", || grants as i64);
+    let began = Instant::now();
+    let verdicts = decider.decide(holds, progress).await;
+    let verdicts = verdicts.inspect_err(|_| spans.fail("handed back to the queue"))?;
+    DECIDE_TIME.time(began.elapsed());
+    DECIDE_BATCH.size(grants);
+    Ok(verdicts)
 }
 
 /// Takes what is waiting behind `first`, without waiting for more.

@@ -62,6 +62,9 @@ async fn attempt(
     }
     write(&mut ledger, &judgement, &facts).await?;
     ledger.commit().await?;
+    for (_, verdict) in &judgement.verdicts {
+        crate::telemetry::count(verdict);
+    }
 
     let mut verdicts = facts.decided;
     verdicts.extend((judgement.verdicts.into_iter()).map(|(_, verdict)| (verdict.hold, verdict)));

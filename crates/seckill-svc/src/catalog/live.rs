@@ -17,7 +17,7 @@ use common::{
 use fastbloom::AtomicBloomFilter;
 use tokio::sync::Notify;
 
-use crate::{gate, purchase::Line, traffic::Tally};
+use crate::{follower::Lag, gate, purchase::Line, traffic::Tally};
 
 /// How long a look at Redis is good enough to refuse a buyer by.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
@@ -25,6 +25,7 @@ const TRUSTED_FOR: Duration = Duration::from_millis(500);
 pub struct Live {
     pub session: SessionId,
     pub line: Line,
+    pub lag: Lag,
     /// The follower's last look at the gate.
     pub view: ArcSwapOption<View>,
     /// Makes the follower read the log and look again, now.
@@ -65,6 +66,7 @@ impl Live {
         Self {
             session,
             line: Line::default(),
+            lag: Lag::default(),
             view: ArcSwapOption::empty(),
             wake: Notify::new(),
             answers: Tally::default(),

@@ -3,6 +3,7 @@
 //! One supervisor asks Postgres which sessions are in play and runs a follower for each. Every
 //! instance does so, and any number at once are safe.
 
+mod lag;
 mod old_holds;
 mod replay;
 mod session;
@@ -11,6 +12,7 @@ mod viewer;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use common::{ids::SessionId, ledger::within, telemetry::Trouble};
+pub use lag::Lag;
 use sqlx::PgPool;
 use tokio::{sync::watch, time::timeout};
 

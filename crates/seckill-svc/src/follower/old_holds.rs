@@ -10,6 +10,7 @@ use std::{
 use common::{
     ids::{HoldId, SessionId},
     ledger::within,
+    telemetry::traces::Spans,
 };
 
 use super::LEDGER_WAIT;
@@ -88,7 +89,10 @@ impl OldHolds {
                 app.gate.apply(session, &undo).await?;
             } else {
                 tracing::info!(%session, hold = %id, "publishing a hold again");
-                drop(app.relay.publish(serde_json::to_vec(&hold)?));
+                drop(
+                    app.relay
+                        .publish(serde_json::to_vec(&hold)?, &Spans::default()),
+                );
             }
         }
         Ok(())

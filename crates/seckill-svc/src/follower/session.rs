@@ -124,6 +124,7 @@ impl Follower {
         {
             look = self.look().await?.context("the session left Redis")?;
         }
+        self.live.lag.note(head, &look);
         let busy = self.is_busy();
         self.viewer
             .publish(&app, &self.live, &definition, &look, busy)

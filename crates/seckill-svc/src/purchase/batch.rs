@@ -3,20 +3,25 @@
 //! Whatever arrives while one batch is out goes together in the next. There is no timer, so a lone
 //! buyer does not wait. Batches run in tasks of their own: a client that hangs up changes nothing.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use common::{
     ids::{HoldId, ItemId, OrderSn},
     messages::{Cause, Verdict},
     reply::Refusal,
+    telemetry::traces::SpanKind,
 };
 use tokio::sync::oneshot;
 
-use super::line::Answer;
+use super::{line::Answer, watch::sampled};
 use crate::{
     App,
     catalog::Live,
     gate::{Ask, Granting, Outcome},
+    telemetry::{GRANT_BATCH, GRANT_TIME, TRACER},
 };
 
 /// How long the next batch waits for this one's verdict. One batch in flight makes the largest
@@ -40,8 +45,7 @@ pub(super) async fn join(app: &Arc<App>, live: &Arc<Live>, ask: Ask) -> Answer {
 async fn run(app: Arc<App>, live: Arc<Live>) {
     let limit = usize::from(app.settings.batch_limit);
     while let Some(asks) = live.line.take(limit) {
-        let Granting { outcomes, hold } =
-            app.gate.grant(live.session, &asks, live.redis_now()).await;
+        let Granting { outcomes, hold } = grant(&app, &live, &asks).await;
         let granted = answer_the_rest(&live, asks, &outcomes);
         let Some((hold, message)) = hold else {
             continue;
@@ -56,6 +60,16 @@ async fn run(app: Arc<App>, live: Arc<Live>) {
             tokio::time::timeout(PATIENCE, answered).await.ok();
         }
     }
+}
+
+async fn grant(app: &App, live: &Live, asks: &[Ask]) -> Granting {
+    let mut spans = TRACER.spans("grant", SpanKind::Client, sampled(asks));
+    spans.note("seckill.batch_size", || asks.len() as i64);
+    let began = Instant::now();
+    let granting = app.gate.grant(live.session, asks, live.redis_now()).await;
+    GRANT_TIME.time(began.elapsed());
+    GRANT_BATCH.size(asks.len());
+    granting
 }
 
 /// Answers those who were granted nothing, and returns the others.
@@ -95,10 +109,13 @@ async fn settle(
     message: Vec<u8>,
     granted: Vec<(Ask, OrderSn)>,
 ) {
+    let asks = granted.iter().map(|(ask, _)| ask);
+    let spans = TRACER.spans("publish", SpanKind::Producer, sampled(asks));
     let verdict = app
         .relay
-        .decide(hold, message, app.settings.verdict_wait)
+        .decide(hold, message, &spans, app.settings.verdict_wait)
         .await;
+    drop(spans);
     if verdict
         .as_ref()
         .is_some_and(|verdict| !verdict.rejections.is_empty())

@@ -6,6 +6,7 @@ mod line;
 mod request;
 mod result;
 mod screen;
+mod watch;
 
 use std::{
     sync::Arc,
@@ -34,6 +35,7 @@ use line::Answer;
 pub use line::Line;
 use request::Wish;
 use screen::Passed;
+use watch::Watch;
 
 use crate::{App, catalog::Live, gate::Ask, traffic};
 
@@ -77,13 +79,16 @@ impl IntoResponse for Purchase {
 async fn kill(app: &Arc<App>, request: Request) -> Result<Purchase, Refusal> {
     let mut session = None;
     let outcome = buy(app, request, &mut session).await;
-    let reason = match &outcome {
+    traffic::count(app, session, reason_of(&outcome));
+    outcome
+}
+
+fn reason_of(outcome: &Result<Purchase, Refusal>) -> Reason {
+    match outcome {
         Ok(Purchase::Won(_)) => Reason::Won,
         Ok(Purchase::Pending) => Reason::Pending,
         Err(refusal) => refusal.reason(),
-    };
-    traffic::count(app, session, reason);
-    outcome
+    }
 }
 
 /// Sets `session` before anything is refused, so that the refusal shows in that session's traffic.
@@ -108,10 +113,11 @@ async fn buy(
         otherwise,
     } = screen::screen(app, &wish, buyer, now)?;
     let kill_id = wish.kill_id;
+    let watch = Watch::begin(&head.headers, kill_id, &ask);
     // While the head lives, the connection cannot reuse its read buffer.
     drop(head);
 
-    match ask_patiently(app, &live, &ask).await {
+    let outcome = match ask_patiently(app, &live, &ask).await {
         Answer::Won {
             order_sn,
             created_at,
@@ -133,7 +139,9 @@ async fn buy(
         Answer::Pending | Answer::Held => Ok(Purchase::Pending),
         Answer::Refused(refusal) => Err(refusal),
         Answer::NothingFound => Err(otherwise.unwrap_or_else(batch::unavailable)),
-    }
+    };
+    watch.end(&outcome);
+    outcome
 }
 
 /// A repeat whose earlier grant is still held waits for that verdict too.

@@ -28,7 +28,6 @@ impl Tally {
     }
 
     /// The counts so far.
-    #[allow(dead_code)]
     pub fn read(&self) -> Outcomes {
         self.sum(|counter| counter.load(Relaxed))
     }

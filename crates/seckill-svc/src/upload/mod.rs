@@ -2,6 +2,7 @@
 //! three days' sessions and puts them in Redis.
 
 mod details;
+mod record;
 mod schedule;
 
 use std::{sync::Arc, time::Duration};
@@ -9,6 +10,7 @@ use std::{sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use common::{ledger::within, telemetry::Trouble};
 pub use details::{has_nul, refresh as refresh_details};
+pub use record::Record;
 pub use schedule::Schedule;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
@@ -26,9 +28,11 @@ pub async fn start(app: &Arc<App>, schedule: Schedule) -> anyhow::Result<()> {
         // A run that is still going when the next is due takes that one's place.
         loop {
             let mut trouble = Trouble::of("uploading");
+            app.uploads.due();
             while trouble.note(run(&app).await).is_none() {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
+            app.uploads.done();
             let due = async { wait_until(&scheduler, schedule.next_after(Utc::now())?).await };
             if let Err(error) = due.await {
                 return app.life.fail(error.context("the upload schedule broke"));
