@@ -24,7 +24,6 @@ mod tls;
 mod traffic;
 mod up;
 mod upload;
-mod upload;
 mod traces;
 mod traffic;
 mod up;
