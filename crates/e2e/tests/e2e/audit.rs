@@ -119,7 +119,7 @@ async fn damage_to_the_ledger_is_found() {
 }
 
 #[tokio::test]
-async fn damage_to_the_gate_is_found() {
+async fn damage_to_the_gate_is_found_and_a_rebuild_mends_it() {
     let app = TestApp::builder().instances(1, 1).start().await;
     let copy = |to: &str| {
         format!(
@@ -156,6 +156,10 @@ async fn damage_to_the_gate_is_found() {
         damage_gate(&app, &sale, &damage).await;
         let report = audit(&app, &sale).await;
         assert_eq!(kinds(&report), [expected], "{damage}: {report}");
+
+        damage_gate(&app, &sale, "redis.call('DEL', state)").await;
+        let rebuilt = audit(&app, &sale).await;
+        assert_eq!(rebuilt["problems"], json!([]), "{damage}");
     }
 
     // An order closes, and its placeholder stays.

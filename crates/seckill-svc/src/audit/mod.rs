@@ -36,7 +36,7 @@ use crate::{
 const MOST_PROBLEMS: usize = 1000;
 const CONNECT_WAIT: Duration = Duration::from_secs(3);
 const TURN_WAIT: Duration = Duration::from_secs(15);
-const MOST_TIME: Duration = Duration::from_secs(100);
+const MOST_TIME: Duration = Duration::from_secs(80);
 /// How long the gate may take to learn what the ledger knew when the audit began.
 const GATE_PATIENCE: Duration = Duration::from_secs(5);
 
