@@ -247,7 +247,8 @@ async fn a_session_retires_a_day_after_its_end_once_it_is_settled() {
     let keys = async |sale: &Sale| {
         let keys = app.redis().await.keys(gate_key(&app, sale, "*")).await;
         let keys: Vec<String> = keys.unwrap();
-        keys.len()
+        // The chart's samples expire by themselves.
+        keys.iter().filter(|key| !key.ends_with("traffic")).count()
     };
     eventually_eq("the unsold session's keys", 0, async || keys(&unsold).await).await;
     let reason = async || app.buyer("late").kill(&sale).await.reason().to_owned();
