@@ -87,7 +87,7 @@ async fn ten_thousand_connections_at_once_are_all_served() {
     let app = TestApp::builder().instances(1, 0).start().await;
     let address = app.seckill[0].address();
     let open = join_all((0..10_000).map(|_| TcpStream::connect(address))).await;
-    let replies = join_all(open.into_iter().map(async |stream| {
+    let replies = join_all(open.into_iter().map(|stream| async {
         let mut stream = stream.expect("a connection");
         let request = b"GET /time HTTP/1.1\r\nHost: shop\r\nConnection: close\r\n\r\n";
         stream.write_all(request).await.expect("a request");
