@@ -11,6 +11,7 @@ use common::{
     ids::{HoldId, SessionId},
     ledger::within,
     telemetry::traces::Spans,
+    time::Millis,
 };
 
 use super::LEDGER_WAIT;
@@ -25,9 +26,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const HOLDS_A_SWEEP: usize = 200;
 
 #[derive(Default)]
-pub(super) struct OldHolds {
-    /// The oldest hold of the last sweep, and when that was.
-    last: Option<(HoldId, Instant)>,
+pub(super) struct OldHolds(Option<Oldest>);
+
+/// The hold that has waited longest.
+struct Oldest {
+    granted: Millis,
+    sweep_at: Instant,
     pause: Duration,
 }
 
@@ -38,37 +42,33 @@ impl OldHolds {
         session: SessionId,
         look: &Look,
     ) -> anyhow::Result<()> {
-        let cutoff = look.now - OLD;
-        if look.oldest_hold.is_none_or(|granted| granted > cutoff) {
-            *self = Self::default();
+        // While the oldest hold keeps changing the ledger is only slow, and copies would slow it
+        // further. A lost hold soon is the oldest, and stays so.
+        let same = |oldest: &&mut Oldest| Some(oldest.granted) == look.oldest_hold;
+        let Some(oldest) = self.0.as_mut().filter(same) else {
+            self.0 = look.oldest_hold.map(|granted| Oldest {
+                granted,
+                sweep_at: Instant::now() + SHORTEST_PAUSE,
+                pause: SHORTEST_PAUSE,
+            });
             return Ok(());
-        }
+        };
+        let cutoff = look.now - OLD;
         // Behind a backlog, or with nobody to read it, the first message is just waiting its turn.
         let flowing = app
             .relay
             .queue()
             .is_some_and(|queue| queue.waiting == 0 && queue.consumers > 0);
-        if !flowing || self.last.is_some_and(|(_, at)| at.elapsed() < self.pause) {
+        if !flowing || oldest.granted > cutoff || Instant::now() < oldest.sweep_at {
             return Ok(());
         }
+        oldest.pause = LONGEST_PAUSE.min(oldest.pause * 2);
+        oldest.sweep_at = Instant::now() + oldest.pause;
 
         let ids = app
             .gate
             .holds_before(session, cutoff, HOLDS_A_SWEEP)
             .await?;
-        let Some(&oldest) = ids.first() else {
-            return Ok(());
-        };
-        let stuck = self
-            .last
-            .replace((oldest, Instant::now()))
-            .is_some_and(|(last, _)| last == oldest);
-        self.pause = if stuck {
-            LONGEST_PAUSE.min(self.pause * 2)
-        } else {
-            SHORTEST_PAUSE
-        };
-
         let query =
             sqlx::query_as("SELECT hold, seq FROM entries WHERE hold = ANY ($1)").bind(&ids);
         let decided: Vec<(HoldId, i64)> = within(LEDGER_WAIT, query.fetch_all(&app.ledger)).await?;
