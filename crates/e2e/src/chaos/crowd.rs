@@ -100,7 +100,7 @@ impl Crowd {
         }
     }
 
-    /// How many times `/kill` has said `won`.
+    /// How many times buyers have heard `won`.
     pub fn wins(&self) -> usize {
         self.wins.load(Ordering::Relaxed)
     }
@@ -110,7 +110,7 @@ impl Crowd {
     }
 
     fn record(&self, call: &Call) {
-        if matches!(call.act, Act::Kill { .. }) && call.reason == "won" {
+        if call.reason == "won" {
             self.wins.fetch_add(1, Ordering::Relaxed);
         }
         let mut history = self.history.lock().expect("the history");

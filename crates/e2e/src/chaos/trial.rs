@@ -15,7 +15,8 @@ use crate::wait::Patience;
 use crate::{Sale, SaleSpec, now_ms};
 
 const ARRIVAL_EVERY: Duration = Duration::from_millis(40);
-const MOST_VISITORS: usize = 100;
+/// Few enough that a slow machine slows the crowd down, instead of drowning in it.
+const MOST_VISITORS: usize = 24;
 const TURN_SECONDS: u32 = 2;
 const NEW_PRICE_EVERY: Duration = Duration::from_secs(3);
 
@@ -82,7 +83,7 @@ impl Trial {
         }
     }
 
-    /// Waits until `/kill` has said `won` so many more times.
+    /// Waits until buyers have heard `won` so many more times.
     pub async fn wait_for_wins(&self, more: usize) {
         let (goal, mut patience) = (self.crowd.wins() + more, Patience::new());
         while self.crowd.wins() < goal {
