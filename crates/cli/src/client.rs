@@ -40,7 +40,7 @@ pub struct Target {
     pub dir: Option<PathBuf>,
 }
 
-fn http_url(text: &str) -> Result<Url, &'static str> {
+pub fn http_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok();
     url.filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or("must look like http://127.0.0.1:8080")

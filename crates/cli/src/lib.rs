@@ -10,3 +10,4 @@ pub mod load;
 pub mod local;
 pub mod token;
 pub mod up;
+pub mod verify_draw;

@@ -33,6 +33,8 @@ enum Command {
     Import(Box<seckill::import::Args>),
     /// Write a session's orders, or a day's payments, as CSV
     Export(Box<seckill::export::Args>),
+    /// Recompute a lottery's draw from what is public
+    VerifyDraw(Box<seckill::verify_draw::Args>),
 }
 
 #[tokio::main]
@@ -46,6 +48,7 @@ async fn main() -> ExitCode {
         Command::Export(args) => seckill::export::run(*args, json).await,
         Command::Load(args) => seckill::load::run(*args, json).await,
         Command::Audit(args) => seckill::audit::run(*args, json).await,
+        Command::VerifyDraw(args) => seckill::verify_draw::run(*args, json).await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

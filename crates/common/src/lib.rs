@@ -1,10 +1,12 @@
 //! What several seckill crates share.
 
 pub mod broker;
+pub mod draw;
 pub mod hosts;
 pub mod http;
 pub mod ids;
 pub mod ledger;
+pub mod limits;
 pub mod messages;
 pub mod money;
 pub mod order;

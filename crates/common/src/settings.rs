@@ -1,12 +1,12 @@
 //! Settings that both services take, and the types that settings are made of.
 
-use std::{convert::Infallible, fmt, net::SocketAddr, str::FromStr};
+use std::{convert::Infallible, fmt, net::SocketAddr, str::FromStr, time::Duration};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::http::HeaderValue;
 use clap::builder::TypedValueParser;
 
-use crate::{money::Currency, telemetry::traces::TraceSettings};
+use crate::{limits::LimitSettings, money::Currency, telemetry::traces::TraceSettings};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Shared {
@@ -45,6 +45,9 @@ pub struct Shared {
 
     #[command(flatten)]
     pub traces: TraceSettings,
+
+    #[command(flatten)]
+    pub limits: LimitSettings,
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
@@ -54,6 +57,18 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     } else {
         Err("must be 1 to 64 letters, digits, - or _")
     }
+}
+
+pub fn period_or_zero(text: &str) -> anyhow::Result<Duration> {
+    let period = humantime::parse_duration(text)?;
+    anyhow::ensure!(period.as_secs() <= 3650 * 86_400, "must be at most 3650d");
+    Ok(period)
+}
+
+pub fn period(text: &str) -> anyhow::Result<Duration> {
+    let period = period_or_zero(text)?;
+    anyhow::ensure!(period.as_millis() > 0, "must be at least 1ms");
+    Ok(period)
 }
 
 /// Spells an origin the way browsers send it.

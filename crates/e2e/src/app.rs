@@ -61,6 +61,9 @@ impl TestApp {
             ("SECKILL_PAYMENT_SECRET", PAYMENT_SECRET),
             // So that a busy machine does not turn a `won` into a `pending`.
             ("SECKILL_VERDICT_WAIT", "30s"),
+            // Tests poll and repeat as no person does. `with_default_limits` undoes these two.
+            ("SECKILL_BUYER_BURST", "1000000"),
+            ("SECKILL_LAPSE_LIMIT", "1000000"),
         ];
         let env = env
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
@@ -143,6 +146,12 @@ impl Builder {
     pub fn without_env(mut self, name: &str) -> Self {
         self.env.remove(name);
         self
+    }
+
+    /// The limits on a buyer that a shop gets: a bucket, bans and the cap on lapses.
+    pub fn with_default_limits(self) -> Self {
+        self.without_env("SECKILL_BUYER_BURST")
+            .without_env("SECKILL_LAPSE_LIMIT")
     }
 
     /// Servers that this test may kill. They take seconds to start: a [`Link`] is cheaper.

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::{money::Currency, service::Life, telemetry::Trouble, token::Verifier};
+use common::{limits::Guard, money::Currency, service::Life, telemetry::Trouble};
 use sqlx::PgPool;
 use tokio::sync::watch;
 
@@ -22,7 +22,7 @@ pub struct App {
     pub pool: PgPool,
     pub pulse: Pulse,
     pub progress: Arc<Progress>,
-    pub buyers: Verifier,
+    pub buyers: Guard,
     pub cancels: Cancels,
     /// The number of the newest event, for waking long polls.
     pub feed_head: watch::Sender<i64>,

@@ -15,6 +15,7 @@ use std::{sync::Arc, time::Duration};
 
 use common::{
     broker::Broker,
+    limits::Guard,
     service::{Life, Service},
     token::Verifier,
 };
@@ -26,10 +27,11 @@ pub use crate::settings::Settings;
 /// Starts the background work and returns the routes. The servers need not be up yet.
 pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> {
     let broker = Broker::new(&settings.shared)?;
-    let buyers = Verifier::new(&settings.tokens).await?;
+    let verifier = Verifier::new(&settings.tokens).await?;
     let pool = ledger::open(&settings.shared, life).await?;
     let (cancels, waiting) = orders::Cancels::line();
     telemetry::start(settings, &pool, life)?;
+    let buyers = Guard::start(verifier, &settings.shared.limits, &pool, life);
     let app = Arc::new(App {
         pulse: ledger::take_pulse(&pool, life),
         progress: decide::start(broker, &pool, settings.pay_window, life),

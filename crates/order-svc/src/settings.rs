@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use common::{
-    settings::{Secret, Shared, Unquoted},
+    settings::{Secret, Shared, Unquoted, period, period_or_zero},
     token::TokenSettings,
 };
 
@@ -39,16 +39,4 @@ pub struct Settings {
     /// How long /shop/events keeps an event
     #[arg(long, env = "SECKILL_EVENT_RETENTION", default_value = "30d", value_parser = period)]
     pub event_retention: Duration,
-}
-
-fn period_or_zero(text: &str) -> anyhow::Result<Duration> {
-    let period = humantime::parse_duration(text)?;
-    anyhow::ensure!(period.as_secs() <= 3650 * 86_400, "must be at most 3650d");
-    Ok(period)
-}
-
-fn period(text: &str) -> anyhow::Result<Duration> {
-    let period = period_or_zero(text)?;
-    anyhow::ensure!(period.as_millis() > 0, "must be at least 1ms");
-    Ok(period)
 }

@@ -1,11 +1,13 @@
 //! The flash sale's front: the catalog, the gate in Redis, `/kill`, and the admin API.
 
 mod admin;
+mod admission;
 mod audit;
 mod catalog;
 mod console;
 mod follower;
 mod gate;
+mod hotspots;
 mod listings;
 mod purchase;
 mod relay;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use axum::Router;
 use common::{
+    limits::Guard,
     service::{Life, Service},
     token::Verifier,
 };
@@ -38,7 +41,9 @@ struct App {
     listings: listings::Cache,
     /// Every answer of `/kill` since this instance started.
     answers: traffic::Tally,
-    verifier: Verifier,
+    verifier: Guard,
+    admission: admission::Admission,
+    hot_spots: hotspots::Sampler,
     uploads: upload::Record,
     products: Option<ProductClient>,
 }
@@ -47,20 +52,29 @@ struct App {
 pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> {
     let schedule = upload::Schedule::new(&settings.upload_cron, settings.time_zone)?;
     let products = settings.product_url.clone().map(ProductClient::new);
+    let verifier = Verifier::new(&settings.tokens).await?;
+    let (gate, relay) = (
+        gate::Gate::start(settings, life)?,
+        relay::Relay::start(&settings.shared, life)?,
+    );
+    let ledger = common::ledger::open(&settings.shared, life).await?;
     let app = Arc::new(App {
         settings: settings.clone(),
         life: life.clone(),
         products: products.transpose().context("SECKILL_PRODUCT_URL")?,
-        verifier: Verifier::new(&settings.tokens).await?,
-        gate: gate::Gate::start(settings, life)?,
-        relay: relay::Relay::start(&settings.shared, life)?,
-        ledger: common::ledger::open(&settings.shared, life).await?,
+        verifier: Guard::start(verifier, &settings.shared.limits, &ledger, life),
+        admission: admission::Admission::start(settings, &ledger, life),
+        hot_spots: hotspots::Sampler::default(),
+        gate,
+        relay,
+        ledger,
         uploads: upload::Record::default(),
         catalog: catalog::Catalog::default(),
         listings: listings::Cache::default(),
         answers: traffic::Tally::default(),
     });
     telemetry::start(&app)?;
+    life.spawn(hotspots::report(app.clone()));
     follower::start(&app);
     life.spawn(traffic::report(app.clone()));
     upload::start(&app, schedule).await?;
@@ -68,6 +82,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     let routes = Router::new()
         .merge(admin::routes(&app))
         .merge(console::routes())
+        .merge(admission::routes())
         .merge(listings::routes())
         .merge(purchase::routes());
     Ok(Service {
@@ -82,6 +97,7 @@ fn openapi() -> utoipa::openapi::OpenApi {
     listings::Api::openapi()
         .merge_from(purchase::Api::openapi())
         .merge_from(admin::openapi())
+        .merge_from(admission::Api::openapi())
         .merge_from(audit::Api::openapi())
         .merge_from(traffic::Api::openapi())
 }

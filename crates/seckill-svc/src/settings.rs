@@ -53,6 +53,21 @@ pub struct Settings {
     #[arg(long, env = "SECKILL_BATCH_LIMIT", default_value_t = MAX_GRANTS as u16,
           value_parser = clap::value_parser!(u16).range(1..=MAX_GRANTS as i64))]
     pub batch_limit: u16,
+
+    /// How many closed orders of an item (expired, cancelled or refunded) bar a buyer from buying
+    /// it again; 0 is no limit
+    #[arg(long, env = "SECKILL_LAPSE_LIMIT", default_value_t = 3)]
+    pub lapse_limit: u32,
+
+    /// How often the key that signs a waiting room's tickets and passes is replaced
+    #[arg(long, env = "SECKILL_PASS_KEY_ROTATION", default_value = "1h", value_parser = rotation)]
+    pub pass_key_rotation: Duration,
+}
+
+fn rotation(text: &str) -> anyhow::Result<Duration> {
+    let period = common::settings::period(text)?;
+    anyhow::ensure!(period >= Duration::from_secs(1), "must be at least 1s");
+    Ok(period)
 }
 
 fn verdict_wait(text: &str) -> anyhow::Result<Duration> {

@@ -1,5 +1,6 @@
 //! HTTP for both services: the server, the routes they share, and reading requests.
 
+mod door;
 mod extract;
 mod meter;
 mod openapi;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::State,
     http::{HeaderValue, Method, header},
     routing::get,
@@ -41,6 +41,16 @@ pub(super) fn complete(routes: Router, life: &Life, origins: &[HeaderValue]) -> 
         .route("/metrics", get(metrics::scrape))
         .fallback(async || Refusal::NotFound("no such path".into()))
         .method_not_allowed_fallback(async || Refusal::MethodNotAllowed);
+    with_cors(routes, origins)
+}
+
+/// Answers every request with the refusal in its extensions, in a way that a browser may read.
+pub(super) fn refuser(origins: &[HeaderValue]) -> Router {
+    let refuse = async |Extension(refusal): Extension<Refusal>| refusal;
+    with_cors(Router::new().fallback(refuse), origins)
+}
+
+fn with_cors(routes: Router, origins: &[HeaderValue]) -> Router {
     if origins.is_empty() {
         return routes;
     }

@@ -1,6 +1,8 @@
 //! Accepting connections, and letting go of them without dropping a request.
 
-use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible, future::ready, net::SocketAddr, pin::pin, sync::Arc, time::Duration,
+};
 
 use anyhow::Context;
 use axum::{
@@ -8,7 +10,7 @@ use axum::{
     body::Body,
     extract::Request,
     http::{HeaderValue, header},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use futures::future::BoxFuture;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -18,6 +20,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 
+use super::door::Door;
 use crate::{
     service::{Life, Service},
     settings::Shared,
@@ -26,9 +29,11 @@ use crate::{
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;
-/// How long a connection may take to send a request's head, idle time included. It is longer
-/// than nginx keeps an idle upstream connection, so nginx is the one to close.
-const HEAD_WAIT: Duration = Duration::from_secs(75);
+/// As much as nginx lets through.
+const HEAD_LIMIT: usize = 32 * 1024;
+/// Connections past the limit that are told so. Any more are just closed.
+const MOST_SURPLUS: usize = 1024;
+const SURPLUS_HEAD_WAIT: Duration = Duration::from_secs(1);
 /// While draining, replies say `Connection: close` for this long before idle connections are
 /// closed, so that a request already on its way is not cut off.
 const LINGER: Duration = Duration::from_millis(500);
@@ -74,6 +79,9 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 
 struct Front {
     router: Router,
+    refuser: Router,
+    door: Door,
+    head_wait: Duration,
     shortcut: Option<Arc<dyn Shortcut>>,
     cors: bool,
     life: Life,
@@ -93,6 +101,9 @@ pub async fn serve(
     let routes = super::meter::meter(routes, hot_path);
     let front = Arc::new(Front {
         router: super::routes::complete(routes, life, &settings.cors_origins),
+        refuser: super::routes::refuser(&settings.cors_origins),
+        door: Door::new(&settings.limits),
+        head_wait: settings.limits.head_wait,
         shortcut: service.shortcut,
         cors: !settings.cors_origins.is_empty(),
         life: life.clone(),
@@ -108,18 +119,21 @@ pub async fn serve(
         life.draining().await;
         tokio::time::sleep(LINGER).await;
     });
+    let (most_open, surplus) = (settings.limits.connection_limit, TaskTracker::new());
     loop {
         match tokio::select! {
             accepted = listener.accept() => accepted,
             () = &mut lingered => break,
         } {
             Ok((stream, address)) => {
-                connections.spawn(converse(
-                    front.clone(),
-                    stream,
-                    Peer(address),
-                    closing.child_token(),
-                ));
+                let has_room = connections.len() < most_open as usize;
+                let (peer, closing) = (Peer(address), closing.child_token());
+                let conversation = converse(front.clone(), stream, peer, has_room, closing);
+                if has_room {
+                    connections.spawn(conversation);
+                } else if surplus.len() < MOST_SURPLUS {
+                    surplus.spawn(conversation);
+                }
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -139,10 +153,17 @@ pub async fn serve(
     life.settle().await
 }
 
-async fn converse(front: Arc<Front>, stream: TcpStream, peer: Peer, closing: CancellationToken) {
+/// A connection for which there is no room gets one reply.
+async fn converse(
+    front: Arc<Front>,
+    stream: TcpStream,
+    peer: Peer,
+    has_room: bool,
+    closing: CancellationToken,
+) {
     let front = &*front;
     let service = service_fn(|request| {
-        let response = front.route(request, peer);
+        let response = front.route(request, peer, has_room);
         async move {
             let mut response = response.await;
             if front.life.is_draining() {
@@ -155,7 +176,13 @@ async fn converse(front: Arc<Front>, stream: TcpStream, peer: Peer, closing: Can
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_WAIT)
+            .header_read_timeout(if has_room {
+                front.head_wait
+            } else {
+                SURPLUS_HEAD_WAIT
+            })
+            .max_buf_size(HEAD_LIMIT)
+            .keep_alive(has_room)
             .serve_connection(TokioIo::new(stream), service)
     );
     // A connection's error is its client's affair: there is nobody left to tell.
@@ -170,17 +197,31 @@ async fn converse(front: Arc<Front>, stream: TcpStream, peer: Peer, closing: Can
 }
 
 impl Front {
-    fn route(&self, mut request: Request<Incoming>, peer: Peer) -> BoxFuture<'static, Response> {
-        if let Some(shortcut) = &self.shortcut
-            && request.uri().path() == shortcut.path()
-            && !(self.cors && request.headers().contains_key(header::ORIGIN))
-        {
-            return shortcut.clone().call(request, peer);
-        }
+    fn route(
+        &self,
+        mut request: Request<Incoming>,
+        peer: Peer,
+        has_room: bool,
+    ) -> BoxFuture<'static, Response> {
+        let shortcut = (self.shortcut.as_ref()).filter(|it| request.uri().path() == it.path());
+        let needs_cors = self.cors && request.headers().contains_key(header::ORIGIN);
+        let admitted = self
+            .door
+            .admit(&request, peer, has_room, shortcut.is_some());
+        let (router, permit) = match (admitted, shortcut) {
+            (Ok(_), Some(shortcut)) if !needs_cors => return shortcut.clone().call(request, peer),
+            (Ok(permit), _) => (&self.router, permit),
+            (Err(refusal), _) if !needs_cors => return Box::pin(ready(refusal.into_response())),
+            (Err(refusal), _) => {
+                request.extensions_mut().insert(refusal);
+                (&self.refuser, None)
+            }
+        };
         request.extensions_mut().insert(peer);
-        let routed = self.router.clone().oneshot(request.map(Body::new));
+        let routed = router.clone().oneshot(request.map(Body::new));
         Box::pin(async move {
             let Ok(response) = routed.await;
+            drop(permit);
             response
         })
     }

@@ -7,6 +7,7 @@ mod compose;
 mod console;
 mod example_shop;
 mod failover;
+mod fair;
 mod fault_run;
 mod links;
 mod listings;

@@ -146,7 +146,7 @@ pub async fn take_effect(app: &App, sessions: &[SessionId], details: Details) {
     }
     let in_play = sqlx::query_as(
         "SELECT id, revision FROM sessions
-         WHERE id = ANY ($1) AND NOT deleted AND NOT retired AND start_time < $2",
+         WHERE id = ANY ($1) AND NOT deleted AND NOT retired AND opens_at(start_time, rules) < $2",
     );
     let in_play = in_play.bind(sessions).bind(Millis::now() + HORIZON);
     if let Ok(in_play) = in_play.fetch_all(&app.ledger).await {

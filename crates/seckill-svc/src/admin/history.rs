@@ -29,6 +29,8 @@ pub enum Action {
     AddItem,
     EditItem,
     RemoveItem,
+    Ban,
+    LiftBan,
 }
 
 /// A line of history that is still to be written.

@@ -1,6 +1,7 @@
 //! The admin API: what a merchandiser and an operator may see and change.
 
 mod auth;
+mod bans;
 mod change;
 mod checks;
 mod cursor;
@@ -26,7 +27,7 @@ use axum::{
 use common::reply::{Refusal, Reply};
 use serde::Serialize;
 
-use crate::App;
+use crate::{App, hotspots};
 
 /// Postgres's own timeouts cannot cross a cut link.
 const DEADLINE: Duration = Duration::from_secs(100);
@@ -44,6 +45,8 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .merge(orders::routes())
         .merge(import::routes())
         .merge(export::routes())
+        .merge(bans::routes())
+        .route("/admin/hotspots", get(hotspots::show_hot_spots))
         .route("/admin/history", get(history::list_history))
         .route_layer(middleware::from_fn(deadline))
         .merge(crate::audit::routes())
@@ -54,10 +57,11 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
 pub fn openapi() -> utoipa::openapi::OpenApi {
     use utoipa::OpenApi;
     #[derive(OpenApi)]
-    #[openapi(paths(auth::show_me, history::list_history))]
+    #[openapi(paths(auth::show_me, history::list_history, hotspots::show_hot_spots))]
     struct Api;
     Api::openapi()
         .merge_from(sessions::Api::openapi())
+        .merge_from(bans::Api::openapi())
         .merge_from(items::Api::openapi())
         .merge_from(orders::Api::openapi())
         .merge_from(import::Api::openapi())

@@ -13,6 +13,8 @@ use serde_json::value::RawValue;
 use sqlx::{PgPool, types::Json};
 use uuid::Uuid;
 
+use super::Rules;
+
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema,
 )]
@@ -32,6 +34,8 @@ pub struct Definition {
     pub start_time: Millis,
     pub end_time: Millis,
     pub mode: Mode,
+    #[sqlx(json)]
+    pub rules: Rules,
     pub test: bool,
     pub stopped: bool,
     /// In the order of the listings.
@@ -61,7 +65,8 @@ impl Definition {
     pub async fn load(ledger: &PgPool, session: SessionId) -> sqlx::Result<Arc<Self>> {
         // The items may be newer than the revision, which only causes one more load.
         let mut definition: Self = sqlx::query_as(
-            "SELECT id, revision, start_time, end_time, mode, test, stopped FROM sessions WHERE id = $1",
+            "SELECT id, revision, start_time, end_time, mode, rules, test, stopped
+             FROM sessions WHERE id = $1",
         )
         .bind(session)
         .fetch_one(ledger)
@@ -131,6 +136,7 @@ mod tests {
             start_time: Millis(1000),
             end_time: Millis(2000),
             mode: Mode::FirstCome,
+            rules: Rules::default(),
             test: false,
             stopped: false,
             items: Vec::new(),

@@ -17,7 +17,13 @@ use common::{
 use fastbloom::AtomicBloomFilter;
 use tokio::sync::Notify;
 
-use crate::{follower::Lag, gate, purchase::Line, traffic::Tally};
+use crate::{
+    admission::Board,
+    follower::Lag,
+    gate,
+    purchase::{Barred, Line},
+    traffic::Tally,
+};
 
 /// How long a look at Redis is good enough to refuse a buyer by.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
@@ -26,6 +32,9 @@ pub struct Live {
     pub session: SessionId,
     pub line: Line,
     pub lag: Lag,
+    /// Whose turn it is, in a lottery or a waiting room.
+    pub board: Board,
+    pub barred: Barred,
     /// The follower's last look at the gate.
     pub view: ArcSwapOption<View>,
     /// Makes the follower read the log and look again, now.
@@ -67,6 +76,8 @@ impl Live {
             session,
             line: Line::default(),
             lag: Lag::default(),
+            board: Board::default(),
+            barred: Barred::default(),
             view: ArcSwapOption::empty(),
             wake: Notify::new(),
             answers: Tally::default(),

@@ -1,7 +1,10 @@
 //! The sessions in play, as an immutable snapshot that requests read without a lock.
 
 mod definition;
+mod eligibility;
 mod live;
+mod phone;
+mod rules;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -18,7 +21,9 @@ use common::{
     reply::Refusal,
 };
 pub use definition::{Definition, Item, Mode, Phase, random_code};
+pub use eligibility::Eligibility;
 pub use live::{Live, View};
+pub use rules::{LONGEST_QUEUE_TURN, Rules};
 use tokio::sync::Notify;
 
 /// Sessions are in play from this long before their start.
@@ -72,6 +77,11 @@ impl Catalog {
                 "the sales are not loaded yet; try again".into(),
             ))
         }
+    }
+
+    pub fn mode(&self, session: SessionId) -> Mode {
+        let snapshot = self.snapshot.load();
+        (snapshot.get(&session)).map_or(Mode::default(), |sale| sale.definition.mode)
     }
 
     pub fn is_loaded(&self) -> bool {

@@ -29,11 +29,11 @@ pub struct Head {
     pub log_head: i64,
 }
 
-/// The sessions that start within three days and are not deleted or retired.
+/// The sessions that open within three days and are not deleted or retired.
 pub async fn in_play(ledger: &PgPool) -> sqlx::Result<Vec<Head>> {
     let query = sqlx::query_as(
         "SELECT id, revision, log_head FROM sessions
-         WHERE NOT deleted AND NOT retired AND start_time < now() + $1",
+         WHERE NOT deleted AND NOT retired AND opens_at(start_time, rules) < now() + $1",
     );
     within(LEDGER_WAIT, query.bind(HORIZON).fetch_all(ledger)).await
 }

@@ -11,7 +11,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::{Head, LEDGER_WAIT, old_holds::OldHolds, replay, viewer::Viewer};
 use crate::{
-    App,
+    App, admission,
     catalog::{Definition, Live, Phase, Sale},
     gate::Look,
     upload,
@@ -57,12 +57,16 @@ impl Follower {
     async fn run(mut self, mut heads: watch::Receiver<Option<Head>>, passed: oneshot::Sender<()>) {
         let (mut passed, mut woken) = (Some(passed), false);
         let mut trouble = Trouble::of("following a session");
+        let mut line_trouble = Trouble::of("following a session's lines");
         loop {
             let head = *heads.borrow_and_update();
             if self.live.take_asked() {
                 self.busy_until = Instant::now() + BUSY_FOR;
             }
             let result = self.pass(head, woken).await;
+            if let (Some(_), Some(definition)) = (head, &self.definition) {
+                line_trouble.note(admission::follow(&self.app, &self.live, definition).await);
+            }
             // Last, so that the gate is ready when buyers first see the item; but even after a
             // failure, so that the listings do not depend on Redis.
             self.install();

@@ -8,12 +8,12 @@
 --         reject  (field, value)  if the hold is here: returns the units, drops the placeholder
 --         settle  no pairs        ends a hold whose other grants are all orders now
 --         accept  (field, value)  the same for a hold that may be lost: takes what is missing
---         close   (field, value)  returns the units, drops the placeholder
+--         close   (field, value)  returns the units, drops the placeholder, counts the lapse
 --         total   (item, change)  moves the semaphore
 -- Reply 'done'
 --       'moved'   the cursor is elsewhere; nothing was done
 --       'orders'  a hold to settle is lost or displaced; nothing was done. Send `accept` instead.
-local state, stock, buyers, holds, hold_times, displaced, winners = unpack(KEYS)
+local state, stock, buyers, holds, hold_times, displaced, winners, lapses = unpack(KEYS)
 local from, to, stamp, marks = unpack(ARGV, 1, 4)
 local sub = string.sub
 
@@ -62,6 +62,9 @@ for _, step in ipairs(steps) do
   elseif kind == 'close' or kind == 'reject' then
     if kind == 'close' or redis.call('HEXISTS', holds, hold) == 1 then
       for i = first, last, 2 do release(ARGV[i], ARGV[i + 1]) end
+    end
+    if kind == 'close' then
+      for i = first, last, 2 do redis.call('HINCRBY', lapses, ARGV[i], 1) end
     end
   else
     local held = redis.call('HDEL', holds, hold) == 1

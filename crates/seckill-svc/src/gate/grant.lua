@@ -3,16 +3,19 @@
 -- as one hold. It reads and decides first, and writes last, since Redis undoes no failed script.
 --
 -- KEYS  the session's keys (see keys.rs), then this call's own key
--- ARGV  hold id, deadline, message, values (20 bytes an ask), marks (8 bytes an ask), then each
---       ask's placeholder field. An ask for 0 units only looks for the placeholder.
+-- ARGV  hold id, deadline, message, values (20 bytes an ask), marks (8 bytes an ask), the lapses
+--       that bar a buyer (0: none do), then each ask's placeholder field. An ask for 0 units only
+--       looks for the placeholder.
 -- Reply {'closed'}  not uploaded, still catching up, or past the deadline: nothing was done
 --       {'again'}   this call has run before
 --       {outcomes, detail...}, with one letter an ask, and a detail for each b and f:
 --         g granted   b bought already (the placeholder)   h an earlier grant awaits its verdict
 --         f too few units (how many are left)   n nothing found   u item not known yet
-local state, stock, buyers, holds, hold_times, _, winners, call = unpack(KEYS)
+--         l too many of the buyer's orders have lapsed
+local state, stock, buyers, holds, hold_times, _, winners, lapses, call = unpack(KEYS)
 local hold, deadline, message, values, marks = unpack(ARGV, 1, 5)
-local FIRST, sub = 6, string.sub
+local lapse_limit = tonumber(ARGV[6])
+local FIRST, sub = 7, string.sub
 local count = #ARGV - FIRST + 1
 
 local clock = redis.call('TIME')
@@ -25,6 +28,10 @@ end
 if not redis.call('SET', call, 1, 'NX', 'PX', deadline - now + 1000) then return { 'again' } end
 
 local existing = redis.call('HMGET', buyers, unpack(ARGV, FIRST))
+local lapsed = {}
+if lapse_limit > 0 and redis.call('EXISTS', lapses) == 1 then
+  lapsed = redis.call('HMGET', lapses, unpack(ARGV, FIRST))
+end
 local reply, outcomes = { '' }, {}
 local left, taken, placed, writes, written = {}, {}, {}, {}, 0
 for i = 1, count do
@@ -46,6 +53,8 @@ for i = 1, count do
     end
     if num == 0 then
       outcomes[i] = 'n'
+    elseif lapsed[i] and tonumber(lapsed[i]) >= lapse_limit then
+      outcomes[i] = 'l'
     elseif not units then
       outcomes[i] = 'u'
     elseif units < num then

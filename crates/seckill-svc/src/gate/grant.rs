@@ -38,6 +38,8 @@ pub enum Outcome {
         remaining: i32,
     },
     NothingFound,
+    /// Too many of this buyer's orders of the item have lapsed.
+    Barred,
     /// The gate did nothing for this ask.
     Closed,
     /// The gate was silent, so it may have made the grant.
@@ -54,8 +56,14 @@ pub struct Granting {
 impl Gate {
     /// `now` is by Redis's clock. The call is never repeated: after silence, the hold that it may
     /// have left is published by the follower.
-    pub async fn grant(&self, session: SessionId, asks: &[Ask], now: Millis) -> Granting {
-        self.try_grant(session, asks, now)
+    pub async fn grant(
+        &self,
+        session: SessionId,
+        asks: &[Ask],
+        lapse_limit: u32,
+        now: Millis,
+    ) -> Granting {
+        self.try_grant(session, asks, lapse_limit, now)
             .await
             .unwrap_or_else(|error| {
                 tracing::debug!(%error, %session, "a grant failed");
@@ -72,6 +80,7 @@ impl Gate {
         &self,
         session: SessionId,
         asks: &[Ask],
+        lapse_limit: u32,
         now: Millis,
     ) -> Result<Granting, GateError> {
         let id = HoldId::new(now);
@@ -108,7 +117,7 @@ impl Gate {
         let reply: Vec<Value> = self
             .run(&GRANT, &keys, |call| {
                 call.arg(&id.0.as_bytes()[..]).arg((now + REPLY_WAIT).0);
-                call.arg(&message).arg(&values).arg(&marks);
+                call.arg(&message).arg(&values).arg(&marks).arg(lapse_limit);
                 for ask in asks {
                     call.arg(Field(ask.item, &ask.buyer));
                 }
@@ -158,6 +167,7 @@ fn read_outcomes(hold: HoldId, letters: &[u8], details: &[Value]) -> Option<Vec<
         b'g' => Some(Outcome::Granted(hold.order(place))),
         b'h' => Some(Outcome::Held),
         b'n' => Some(Outcome::NothingFound),
+        b'l' => Some(Outcome::Barred),
         b'u' => Some(Outcome::Closed),
         _ => match (letter, details.next()?) {
             (b'b', Value::BulkString(value)) => placeholder::read_value(value).map(Outcome::Bought),

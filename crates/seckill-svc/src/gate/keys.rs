@@ -18,11 +18,13 @@ pub(super) enum Part {
     Displaced,
     /// List that only grows: each element is a 16-byte id, then the marks of some winners.
     Winners,
+    /// Hash: item and buyer to how many of their orders have closed.
+    Lapses,
 }
 
 impl Part {
     /// Every script of a session gets these as KEYS, in this order.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::State,
         Self::Stock,
         Self::Buyers,
@@ -30,6 +32,7 @@ impl Part {
         Self::HoldTimes,
         Self::Displaced,
         Self::Winners,
+        Self::Lapses,
     ];
 
     fn name(self) -> &'static str {
@@ -41,6 +44,7 @@ impl Part {
             Self::HoldTimes => "hold-times",
             Self::Displaced => "displaced",
             Self::Winners => "winners",
+            Self::Lapses => "lapses",
         }
     }
 }

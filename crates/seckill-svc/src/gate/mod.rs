@@ -9,6 +9,7 @@ mod connection;
 mod definitions;
 mod grant;
 mod holds;
+mod hotspots;
 mod inspect;
 mod keys;
 mod lock;

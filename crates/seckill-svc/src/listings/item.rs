@@ -27,6 +27,12 @@ pub(super) struct Listed<'a> {
     start_time: Millis,
     end_time: Millis,
     mode: Mode,
+    /// In a lottery: when entries open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reserve_start: Option<Millis>,
+    /// In a lottery: when entries close and the draw runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw_time: Option<Millis>,
     stopped: bool,
     /// The `key` of `/kill`; `null` outside the window.
     random_code: Option<&'a str>,
@@ -59,6 +65,8 @@ impl<'a> Listed<'a> {
             start_time: definition.start_time,
             end_time: definition.end_time,
             mode: definition.mode,
+            reserve_start: definition.rules.reserve_start,
+            draw_time: definition.rules.draw_time,
             stopped: definition.stopped,
             random_code: (definition.phase(now) == Phase::Live).then_some(&item.random_code),
             sku_info: &item.sku_info,

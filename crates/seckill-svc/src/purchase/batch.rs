@@ -16,10 +16,10 @@ use common::{
 };
 use tokio::sync::oneshot;
 
-use super::{line::Answer, watch::sampled};
+use super::{lapses, line::Answer, watch::sampled};
 use crate::{
     App,
-    catalog::Live,
+    catalog::{Live, Mode},
     gate::{Ask, Granting, Outcome},
     telemetry::{GRANT_BATCH, GRANT_TIME, TRACER},
 };
@@ -33,7 +33,8 @@ pub(super) fn unavailable() -> Refusal {
 }
 
 pub(super) async fn join(app: &Arc<App>, live: &Arc<Live>, ask: Ask) -> Answer {
-    let Some(place) = live.line.join(ask) else {
+    let most_waiting = app.settings.shared.limits.waiting_limit as usize;
+    let Some(place) = live.line.join(ask, most_waiting) else {
         return Answer::Refused(unavailable());
     };
     if place.needs_runner {
@@ -45,8 +46,9 @@ pub(super) async fn join(app: &Arc<App>, live: &Arc<Live>, ask: Ask) -> Answer {
 async fn run(app: Arc<App>, live: Arc<Live>) {
     let limit = usize::from(app.settings.batch_limit);
     while let Some(asks) = live.line.take(limit) {
-        let Granting { outcomes, hold } = grant(&app, &live, &asks).await;
-        let granted = answer_the_rest(&live, asks, &outcomes);
+        let mode = app.catalog.mode(live.session);
+        let Granting { outcomes, hold } = grant(&app, &live, mode, &asks).await;
+        let granted = answer_the_rest(&live, mode, asks, &outcomes);
         let Some((hold, message)) = hold else {
             continue;
         };
@@ -62,18 +64,24 @@ async fn run(app: Arc<App>, live: Arc<Live>) {
     }
 }
 
-async fn grant(app: &App, live: &Live, asks: &[Ask]) -> Granting {
+async fn grant(app: &App, live: &Live, mode: Mode, asks: &[Ask]) -> Granting {
     let mut spans = TRACER.spans("grant", SpanKind::Client, sampled(asks));
     spans.note("seckill.batch_size", || asks.len() as i64);
     let began = Instant::now();
-    let granting = app.gate.grant(live.session, asks, live.redis_now()).await;
+    let (lapse_limit, now) = (lapses::limit(app, mode), live.redis_now());
+    let granting = app.gate.grant(live.session, asks, lapse_limit, now).await;
     GRANT_TIME.time(began.elapsed());
     GRANT_BATCH.size(asks.len());
     granting
 }
 
 /// Answers those who were granted nothing, and returns the others.
-fn answer_the_rest(live: &Live, asks: Vec<Ask>, outcomes: &[Outcome]) -> Vec<(Ask, OrderSn)> {
+fn answer_the_rest(
+    live: &Live,
+    mode: Mode,
+    asks: Vec<Ask>,
+    outcomes: &[Outcome],
+) -> Vec<(Ask, OrderSn)> {
     let (mut granted, mut answers) = (Vec::with_capacity(asks.len()), Vec::new());
     let mut follower_is_needed = false;
     for (ask, outcome) in asks.into_iter().zip(outcomes) {
@@ -90,6 +98,10 @@ fn answer_the_rest(live: &Live, asks: Vec<Ask>, outcomes: &[Outcome]) -> Vec<(As
             Outcome::Held => Answer::Held,
             Outcome::TooFew { remaining } => Answer::Refused(too_few(live, ask.item, remaining)),
             Outcome::NothingFound => Answer::NothingFound,
+            Outcome::Barred => {
+                live.barred.add(ask.item, &ask.buyer);
+                Answer::Refused(lapses::refusal(mode))
+            }
             Outcome::Unknown if ask.num > 0 => Answer::Pending,
             Outcome::Unknown | Outcome::Closed => Answer::Refused(unavailable()),
         };

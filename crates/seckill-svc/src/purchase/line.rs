@@ -8,9 +8,6 @@ use tokio::sync::oneshot;
 
 use crate::gate::Ask;
 
-/// The most requests that one session keeps waiting on one instance.
-const MOST_WAITING: usize = 50_000;
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Answer {
     Won {
@@ -52,10 +49,10 @@ pub(super) struct Place {
 
 impl Line {
     /// `None` if the line is full.
-    pub(super) fn join(&self, ask: Ask) -> Option<Place> {
+    pub(super) fn join(&self, ask: Ask, most_waiting: usize) -> Option<Place> {
         let (sender, answer) = oneshot::channel();
         let state = &mut *self.0.lock();
-        if state.waiting >= MOST_WAITING {
+        if state.waiting >= most_waiting {
             return None;
         }
         state.waiting += 1;

@@ -2,6 +2,7 @@
 
 mod api;
 mod batch;
+mod lapses;
 mod line;
 mod request;
 mod result;
@@ -31,13 +32,15 @@ use common::{
 };
 use futures::future::BoxFuture;
 use hyper::body::Incoming;
+pub use lapses::Barred;
 use line::Answer;
 pub use line::Line;
 use request::Wish;
 use screen::Passed;
+pub use screen::{check_test_token, no_such_item};
 use watch::Watch;
 
-use crate::{App, catalog::Live, gate::Ask, traffic};
+use crate::{App, admission, catalog::Live, gate::Ask, traffic};
 
 /// How often a repeat asks whether the buyer's earlier grant has its verdict.
 const HELD_PAUSE: Duration = Duration::from_millis(15);
@@ -103,15 +106,16 @@ async fn buy(
     }
     let body = request::body_of(&head, body).await?;
     let wish = Wish::read(&head, &body);
-    *session = wish.as_ref().ok().map(|wish| wish.kill_id.session);
+    let named = wish.as_ref().ok().map(|wish| wish.kill_id);
+    *session = named.map(|item| item.session);
     let now = Millis::now();
-    let buyer = app.verifier.verify(&head.headers, now)?;
+    let buyer = admission::competitor(app, &head.headers, named, now)?;
     let wish = wish?;
     let Passed {
         live,
         ask,
         otherwise,
-    } = screen::screen(app, &wish, buyer, now)?;
+    } = screen::screen(app, &wish, buyer, &head.headers, now)?;
     let kill_id = wish.kill_id;
     let watch = Watch::begin(&head.headers, kill_id, &ask);
     // While the head lives, the connection cannot reuse its read buffer.

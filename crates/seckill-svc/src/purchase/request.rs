@@ -21,6 +21,8 @@ pub(super) struct Wish<'a> {
     pub kill_id: KillId,
     pub key: Option<Cow<'a, str>>,
     pub num: i64,
+    /// From the waiting room.
+    pub pass: Option<Cow<'a, str>>,
 }
 
 pub(super) async fn body_of(head: &Parts, body: Body) -> Result<Bytes, Refusal> {
@@ -36,6 +38,7 @@ struct Fields<'a> {
     kill_id: Option<Cow<'a, str>>,
     key: Option<Cow<'a, str>>,
     num: Option<Cow<'a, str>>,
+    pass: Option<Cow<'a, str>>,
 }
 
 impl<'a> Fields<'a> {
@@ -44,6 +47,7 @@ impl<'a> Fields<'a> {
             "killId" => &mut self.kill_id,
             "key" => &mut self.key,
             "num" => &mut self.num,
+            "pass" => &mut self.pass,
             _ => return Ok(()),
         };
         if field.as_ref().is_some_and(|earlier| *earlier != value) {
@@ -102,6 +106,7 @@ impl<'a> Wish<'a> {
                 .parse()
                 .map_err(|cause| Refusal::field("killId", cause))?,
             key: fields.key,
+            pass: fields.pass,
             num: num.ok_or_else(|| Refusal::field("num", "must be a whole number, 1 or more"))?,
         })
     }

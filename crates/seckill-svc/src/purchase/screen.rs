@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use axum::http::HeaderMap;
 use common::{reply::Refusal, time::Millis, token::Buyer};
 
-use super::request::Wish;
+use super::{lapses, request::Wish};
 use crate::{
-    App,
+    App, admission,
     catalog::{Item, Live, Phase, Sale},
     gate::Ask,
 };
@@ -20,11 +21,11 @@ pub(super) struct Passed {
     pub otherwise: Option<Refusal>,
 }
 
-pub(super) fn no_such_item() -> Refusal {
+pub fn no_such_item() -> Refusal {
     Refusal::NotFound("killId: no such item is on sale".into())
 }
 
-pub(super) fn check_test_token(buyer: &Buyer, test_session: bool) -> Result<(), Refusal> {
+pub fn check_test_token(buyer: &Buyer, test_session: bool) -> Result<(), Refusal> {
     if buyer.test_only && !test_session {
         return Err(Refusal::Unauthorized(
             "a test token works only in test sessions".into(),
@@ -33,7 +34,13 @@ pub(super) fn check_test_token(buyer: &Buyer, test_session: bool) -> Result<(), 
     Ok(())
 }
 
-pub(super) fn screen(app: &App, wish: &Wish, buyer: Buyer, now: Millis) -> Result<Passed, Refusal> {
+pub(super) fn screen(
+    app: &App,
+    wish: &Wish,
+    buyer: Buyer,
+    headers: &HeaderMap,
+    now: Millis,
+) -> Result<Passed, Refusal> {
     let snapshot = app.catalog.snapshot()?;
     let sale = snapshot
         .get(&wish.kill_id.session)
@@ -42,7 +49,15 @@ pub(super) fn screen(app: &App, wish: &Wish, buyer: Buyer, now: Millis) -> Resul
     check_test_token(&buyer, sale.definition.test)?;
 
     let mut otherwise = closure(sale, now)?;
+    if otherwise.is_none() {
+        let pass = wish.pass.as_deref();
+        otherwise = admission::check_turn(app, sale, (item.id, &buyer.id), pass, now)?;
+    }
     let num = if otherwise.is_none() {
+        admission::check_eligibility(app, &sale.definition, headers, now)?;
+        if sale.live.barred.holds(item.id, &buyer.id) {
+            return Err(lapses::refusal(sale.definition.mode));
+        }
         check_terms(item, wish)?
     } else {
         0

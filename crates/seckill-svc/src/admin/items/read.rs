@@ -116,7 +116,7 @@ pub async fn load(app: &App, session: &SessionRow, select: Select) -> sqlx::Resu
     let rows: Vec<Row> = query.build_query_as().fetch_all(&app.ledger).await?;
 
     // The gate is read second, so an order that is decided meanwhile still counts as pending.
-    let in_play = !session.retired && session.terms.start_time < Millis::now() + HORIZON;
+    let in_play = !session.retired && session.terms.opens_at() < Millis::now() + HORIZON;
     let gate = if in_play {
         let ids: Vec<ItemId> = rows.iter().map(|row| row.id).collect();
         Some(app.gate.stock(session.id, &ids).await.unwrap_or_default())

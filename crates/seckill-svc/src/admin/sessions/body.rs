@@ -2,8 +2,8 @@
 
 use common::{reply::Refusal, time::Millis};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::rules::RulesChange;
 use crate::{
     Settings,
     admin::{
@@ -11,7 +11,7 @@ use crate::{
         items::{self, ItemBody, ItemTerms},
         times::{Edge, TypedTime},
     },
-    catalog::Mode,
+    catalog::{Eligibility, Mode, Rules},
 };
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -22,6 +22,15 @@ pub struct SessionBody {
     /// A date alone includes the whole of that day.
     pub end_time: TypedTime,
     pub mode: Option<Mode>,
+    /// Lottery: when entries open.
+    pub reserve_start: Option<TypedTime>,
+    /// Lottery: when entries close and the draw runs.
+    pub draw_time: Option<TypedTime>,
+    /// Lottery and queue: the length of a buyer's turn; by default 600 and 60.
+    pub buy_window_seconds: Option<u32>,
+    /// Queue: most buyers let in per second and item; by default 100.
+    pub admit_rate: Option<u32>,
+    pub eligibility: Option<Eligibility>,
     /// A rehearsal: not listed, sends no events, and can be deleted with its orders.
     #[serde(default)]
     pub test: bool,
@@ -37,8 +46,9 @@ pub struct SessionTerms {
     pub end_time: Millis,
     pub mode: Mode,
     /// Who may buy, and the schedule of a lottery or a waiting room.
-    #[schema(value_type = Object)]
-    pub rules: Value,
+    #[serde(flatten)]
+    #[sqlx(json)]
+    pub rules: Rules,
     pub test: bool,
 }
 
@@ -50,7 +60,7 @@ impl SessionTerms {
             start_time,
             end_time,
             mode: Mode::default(),
-            rules: json!({}),
+            rules: Rules::default(),
             test: false,
         }
     }
@@ -58,7 +68,16 @@ impl SessionTerms {
     /// Shifts every time by the same amount.
     pub fn move_to(&mut self, start: Millis) {
         self.end_time = start + self.end_time.since(self.start_time);
+        let schedule = [&mut self.rules.reserve_start, &mut self.rules.draw_time];
+        for time in schedule.into_iter().flatten() {
+            *time = start - self.start_time.since(*time);
+        }
         self.start_time = start;
+    }
+
+    /// When the session first takes calls from buyers.
+    pub fn opens_at(&self) -> Millis {
+        self.rules.reserve_start.unwrap_or(self.start_time)
     }
 
     /// The checks that span fields. They hold for a new, an edited and a cloned session.
@@ -66,7 +85,7 @@ impl SessionTerms {
         if self.end_time <= self.start_time {
             return Err(Refusal::field("endTime", "must be after startTime"));
         }
-        Ok(())
+        self.rules.check(self.mode, self.start_time)
     }
 }
 
@@ -78,14 +97,23 @@ pub struct NewSession {
 impl SessionBody {
     pub fn check(self, settings: &Settings) -> Result<NewSession, Refusal> {
         let zone = settings.time_zone;
-        let terms = SessionTerms {
+        let mut terms = SessionTerms {
             name: checks::name(&self.name).at("name")?,
             start_time: self.start_time.read(zone, Edge::Start).at("startTime")?,
             end_time: self.end_time.read(zone, Edge::End).at("endTime")?,
-            mode: self.mode.unwrap_or_default(),
-            rules: json!({}),
+            mode: Mode::default(),
+            rules: Rules::default(),
             test: self.test,
         };
+        let rules = RulesChange {
+            mode: self.mode,
+            reserve_start: self.reserve_start,
+            draw_time: self.draw_time,
+            buy_window_seconds: self.buy_window_seconds,
+            admit_rate: self.admit_rate,
+            eligibility: Some(self.eligibility),
+        };
+        rules.apply(&mut terms, zone)?;
         terms.check()?;
         let items = items::check_all(self.items, settings.shared.currency)?;
         Ok(NewSession { terms, items })

@@ -94,7 +94,7 @@ pub async fn insert(
     .bind(terms.start_time)
     .bind(terms.end_time)
     .bind(terms.mode)
-    .bind(&terms.rules)
+    .bind(sqlx::types::Json(&terms.rules))
     .bind(terms.test)
     .fetch_one(&mut *ledger)
     .await?;

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     body::SessionTerms,
     read::{self, AdminSession, WithItems},
+    rules::{self, RulesChange},
 };
 use crate::{
     Settings,
@@ -22,7 +23,7 @@ use crate::{
         history::{Action, Note},
         times::{Edge, TypedTime},
     },
-    catalog::Mode,
+    catalog::{Eligibility, Mode},
 };
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -34,6 +35,17 @@ pub struct SessionPatch {
     end_time: Option<TypedTime>,
     /// Fixed once the session has an order.
     mode: Option<Mode>,
+    /// Lottery: when entries open.
+    reserve_start: Option<TypedTime>,
+    /// Lottery: when entries close and the draw runs.
+    draw_time: Option<TypedTime>,
+    /// Lottery and queue: the length of a buyer's turn.
+    buy_window_seconds: Option<u32>,
+    /// Queue: most buyers let in per second and item.
+    admit_rate: Option<u32>,
+    /// `null` removes it.
+    #[serde(default, deserialize_with = "rules::nullable")]
+    eligibility: Option<Option<Eligibility>>,
     /// Never changes.
     test: Option<bool>,
 }
@@ -50,7 +62,15 @@ impl SessionPatch {
         if let Some(end) = self.end_time {
             terms.end_time = end.read(zone, Edge::End).at("endTime")?;
         }
-        terms.mode = self.mode.unwrap_or(terms.mode);
+        let rules = RulesChange {
+            mode: self.mode,
+            reserve_start: self.reserve_start,
+            draw_time: self.draw_time,
+            buy_window_seconds: self.buy_window_seconds,
+            admit_rate: self.admit_rate,
+            eligibility: self.eligibility,
+        };
+        rules.apply(&mut terms, zone)?;
         // Grants that are still in the queue would turn real, or real ones disposable.
         if self.test.is_some_and(|test| test != terms.test) {
             let message = "test: cannot be changed; clone the session instead";
@@ -82,6 +102,7 @@ pub async fn edit_session(
     if new.mode != old.mode {
         require_no_orders(&mut change, "mode: cannot be changed").await?;
     }
+    rules::spare_lines(&mut change.ledger, id, &old, &new).await?;
     // A later end brings a retired session back into play.
     sqlx::query(
         "UPDATE sessions SET name = $2, start_time = $3, end_time = $4, mode = $5, rules = $6,
@@ -93,7 +114,7 @@ pub async fn edit_session(
     .bind(new.start_time)
     .bind(new.end_time)
     .bind(new.mode)
-    .bind(&new.rules)
+    .bind(sqlx::types::Json(&new.rules))
     .execute(&mut *change.ledger)
     .await?;
     let note = Note::new(Action::Edit, None, &json!(old), &json!(new));

@@ -4,6 +4,7 @@ mod body;
 mod create;
 mod edit;
 mod read;
+mod rules;
 
 use std::sync::Arc;
 

@@ -1,0 +1,197 @@
+use std::time::Duration;
+
+use e2e::{
+    Buyer, Reply, Sale, SaleSpec, TestApp, To, eventually, eventually_eq, eventually_some, now_ms,
+};
+use serde_json::{Value, json};
+
+use super::{age_turns, edit};
+
+/// Nobody is let in until `start_now`.
+fn room(stock: u32) -> SaleSpec {
+    (SaleSpec::new(stock).starts_in(Duration::from_secs(1800))).session("mode", "queue")
+}
+
+async fn start_now(app: &TestApp, sale: &Sale) {
+    edit(app, sale, json!({"startTime": now_ms()}))
+        .await
+        .expect("ok");
+}
+
+async fn ask(buyer: &Buyer, sale: &Sale, ticket: &Value) -> Reply {
+    let ticket = ticket.as_str().unwrap_or_default();
+    let path = format!("/queue?killId={}&ticket={ticket}", sale.kill_id);
+    buyer.seckill.post(&path, &Value::Null).await
+}
+
+async fn join(buyer: &Buyer, sale: &Sale) -> Value {
+    ask(buyer, sale, &Value::Null).await.expect("ok")
+}
+
+async fn await_pass(buyer: &Buyer, sale: &Sale) -> Value {
+    let pass = async || {
+        ask(buyer, sale, &Value::Null)
+            .await
+            .data()
+            .get("pass")
+            .cloned()
+    };
+    eventually_some("the buyer is let in", pass).await
+}
+
+async fn buy(buyer: &Buyer, sale: &Sale, pass: &Value) -> Reply {
+    let path = format!("{}&pass={}", sale.kill_path(1), pass.as_str().unwrap());
+    buyer.seckill.post(&path, &Value::Null).await
+}
+
+#[tokio::test]
+async fn the_early_are_shuffled_the_late_follow_and_a_ticket_needs_no_server() {
+    let app = TestApp::builder().instances(2, 0).proxied().start().await;
+    let sale = app.sale(room(1)).await;
+    // Keeps the line still.
+    app.execute("UPDATE lines SET rest_until = 'infinity'")
+        .await;
+    let (early, mut tickets) = (app.buyers(30), Vec::new());
+    for buyer in &early {
+        let place = join(buyer, &sale).await;
+        assert_eq!(
+            (&place["status"], &place["shuffled"]),
+            (&json!("waiting"), &json!(false))
+        );
+        tickets.push(place["ticket"].clone());
+    }
+    start_now(&app, &sale).await;
+    for instance in &app.seckill {
+        let shuffled = async || join(&early[0].via(instance), &sale).await["shuffled"] == true;
+        eventually("the room is shuffled", shuffled).await;
+    }
+    for (buyer, position) in app.buyers(3).iter().zip(31..) {
+        assert_eq!(join(buyer, &sale).await["position"], position);
+    }
+
+    app.flush_redis().await;
+    let mut positions = Vec::new();
+    for buyer in &early {
+        // Another's ticket is as good as none.
+        let reloaded = ask(&buyer.via(&app.seckill[0]), &sale, &tickets[0])
+            .await
+            .expect("ok");
+        positions.push(reloaded["position"].as_i64().unwrap());
+    }
+    app.link(To::Postgres).cut();
+    app.link(To::Redis).cut();
+    for ((buyer, ticket), position) in early.iter().zip(&tickets).zip(&positions) {
+        let place = ask(&buyer.via(&app.seckill[1]), &sale, ticket)
+            .await
+            .expect("ok");
+        assert_eq!(place["position"], *position);
+    }
+    assert!(!positions.is_sorted());
+    positions.sort_unstable();
+    assert_eq!(positions, Vec::from_iter(1..=30));
+}
+
+#[tokio::test]
+async fn a_pass_is_for_one_buyer_and_item_and_outlasts_its_key() {
+    let app = TestApp::builder()
+        .instances(2, 1)
+        .env("SECKILL_PASS_KEY_ROTATION", "1s");
+    let app = app.start().await;
+    let live = || {
+        SaleSpec::new(1)
+            .session("mode", "queue")
+            .session("buyWindowSeconds", 600)
+    };
+    let (sale, other) = (app.sale(live()).await, app.sale(live()).await);
+    let (ann, bob) = (app.buyer("ann"), app.buyer("bob"));
+    let pass = await_pass(&ann, &sale).await;
+    let ticket = join(&bob, &sale).await["ticket"].clone();
+    ann.kill(&sale).await.expect("not_admitted");
+    buy(&ann, &other, &pass).await.expect("not_admitted");
+    buy(&bob, &sale, &pass).await.expect("not_admitted");
+    buy(&bob, &sale, &ticket).await.expect("not_admitted");
+
+    eventually("another key signs", async || {
+        await_pass(&ann, &sale).await != pass
+    })
+    .await;
+    assert_eq!(ask(&bob, &sale, &ticket).await.expect("ok")["position"], 1);
+    let order = buy(&ann.via(&app.seckill[1]), &sale, &pass)
+        .await
+        .expect("won");
+    buy(&ann.via(&app.seckill[0]), &sale, &pass)
+        .await
+        .expect("already_bought");
+
+    let heard = async |buyer| ask(buyer, &sale, &ticket).await.data()["mayReturn"].clone();
+    eventually_eq("sold out, for now", true, async || heard(&bob).await).await;
+    ann.cancel(&order).await.expect("ok");
+    age_turns(&app).await;
+    let pass = await_pass(&bob, &sale).await;
+    buy(&bob, &sale, &pass).await.expect("won");
+}
+
+#[tokio::test]
+async fn buyers_are_let_in_no_faster_than_the_rate_or_the_stock() {
+    let app = TestApp::builder().instances(2, 0).start().await;
+    let spec = room(41).limit(2).session("admitRate", 10);
+    let sale = app.sale(spec.session("buyWindowSeconds", 600)).await;
+    for buyer in app.buyers(40) {
+        join(&buyer, &sale).await;
+    }
+    start_now(&app, &sale).await;
+    let turns = async || app.count("SELECT count(*) FROM turns").await;
+    eventually_eq("the number let in", 20, turns).await;
+    let too_early = "SELECT count(*) FROM turns, sessions
+                     WHERE called_at < start_time + (place + 1) * interval '100 ms'";
+    assert_eq!(app.count(too_early).await, 0);
+
+    let item = format!("/admin/items/{}", sale.kill_id);
+    app.admin()
+        .patch(&item, &json!({"seckillCount": 44}))
+        .await
+        .expect("ok");
+    eventually_eq("the number let in", 22, turns).await;
+}
+
+#[tokio::test]
+async fn a_missed_turn_passes_on_and_its_buyer_goes_to_the_back() {
+    let app = TestApp::builder().instances(1, 1).start().await;
+    let spec = SaleSpec::new(1)
+        .session("mode", "queue")
+        .session("buyWindowSeconds", 600);
+    let sale = app.sale(spec).await;
+    let [ann, bob, cat] = ["ann", "bob", "cat"].map(|name| app.buyer(name));
+    let ticket = join(&ann, &sale).await["ticket"].clone();
+    await_pass(&ann, &sale).await;
+    join(&bob, &sale).await;
+    join(&cat, &sale).await;
+
+    age_turns(&app).await;
+    await_pass(&bob, &sale).await;
+    for _ in 0..2 {
+        assert_eq!(ask(&ann, &sale, &ticket).await.expect("ok")["position"], 2);
+    }
+    let order = buy(&bob, &sale, &await_pass(&bob, &sale).await)
+        .await
+        .expect("won");
+    app.pay("p-1", &order).await.expect("ok");
+    let heard = async || ask(&cat, &sale, &Value::Null).await.data()["mayReturn"].clone();
+    eventually_eq("sold out for good", false, heard).await;
+}
+
+#[tokio::test]
+async fn a_pass_ends_with_its_turn_and_the_next_buyer_follows() {
+    let app = TestApp::builder().instances(1, 1).start().await;
+    let spec = SaleSpec::new(1)
+        .session("mode", "queue")
+        .session("buyWindowSeconds", 1);
+    let (sale, ann, bob) = (app.sale(spec).await, app.buyer("ann"), app.buyer("bob"));
+    let pass = await_pass(&ann, &sale).await;
+    await_pass(&bob, &sale).await;
+    let late = buy(&ann, &sale, &pass).await;
+    assert_eq!(
+        (late.reason(), late.msg()),
+        ("not_admitted", "your turn is over")
+    );
+}
