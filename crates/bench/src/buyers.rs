@@ -28,9 +28,13 @@ impl Buyers {
 
     /// Each number is another buyer, and all tokens are of one length.
     pub fn token(&self, number: u32) -> String {
+        self.signer.sign(&Self::id(number), self.expires)
+    }
+
+    pub fn id(number: u32) -> String {
         // Scattered as real ids are: ids in order would make the ledger's index look cheap.
         let id = u128::from(number) * 6_180_339_887 % 10_000_000_000;
-        self.signer.sign(&format!("{id:010}"), self.expires)
+        format!("{id:010}")
     }
 
     pub fn write(&self, count: u32, path: &Path) -> Result<()> {

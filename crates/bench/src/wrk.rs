@@ -35,6 +35,11 @@ pub struct Outcome {
 
 impl Wrk<'_> {
     pub async fn run(&self, rig: &Rig) -> Result<Outcome> {
+        self.run_with(rig, rig.token_file()).await
+    }
+
+    /// `tokens` has as many lines as the rig's own file.
+    pub async fn run_with(&self, rig: &Rig, tokens: PathBuf) -> Result<Outcome> {
         let mut wrk = Command::new("wrk");
         wrk.args(["--threads=1", "--timeout=60s"])
             .arg(format!("--connections={}", self.connections))
@@ -42,11 +47,7 @@ impl Wrk<'_> {
             .arg("--script")
             .arg(rig.file("wrk.lua", SCRIPT)?)
             .args([self.url.as_str(), "--"])
-            .arg(if self.buyers {
-                rig.token_file()
-            } else {
-                PathBuf::new()
-            })
+            .arg(if self.buyers { tokens } else { PathBuf::new() })
             .args(self.paths);
         let printed = output(&mut wrk).await?;
         let outcome: Outcome = serde_json::from_str(printed.lines().last().unwrap_or_default())

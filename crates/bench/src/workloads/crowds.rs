@@ -18,6 +18,7 @@ const DROP_STOCK: u32 = 1000;
 const DROP_SECONDS: u32 = 2;
 const MEMORY_STOCK: u32 = 1_000_000;
 const MEMORY_SECONDS: u32 = 600;
+const STRANGERS: u32 = 10_000_000;
 const MEMORY_READINGS: u32 = 10;
 
 /// Latency counts from each buyer's arrival, so it includes the wait for a free connection.
@@ -55,6 +56,25 @@ pub async fn memory(rig: &Rig) -> Result<Sample> {
     let endless = crowd(rig, u32::MAX / 2, path);
     let ((_, mut sample), readings) = tokio::try_join!(send(endless, &product, length), watch)?;
     sample.notes.extend(readings);
+    Ok(sample)
+}
+
+/// Every buyer calls once and is refused, in ten waves of new ones.
+pub async fn strangers(rig: &Rig) -> Result<Sample> {
+    let product = Product::start(rig).await?;
+    let path = product.open(rig.shrunk(DROP_STOCK)).await?;
+    let (size, mut sample) = (rig.shrunk(STRANGERS) / MEMORY_READINGS, Sample::default());
+    for wave in 0..MEMORY_READINGS {
+        let buyers = rig.buyers.clone();
+        let crowd = Crowd {
+            token: Box::new(move |number| buyers.token(wave * size + number)),
+            ..crowd(rig, size, path.clone())
+        };
+        let (_, latest) = send(crowd, &product, Duration::MAX).await?;
+        let name = format!("seckill-svc MB after {:8}", (wave + 1) * size);
+        let notes = sample.notes;
+        sample = Sample { notes, ..latest }.note(&name, resident_megabytes(&product.seckill_svc)?);
+    }
     Ok(sample)
 }
 

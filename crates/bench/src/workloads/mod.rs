@@ -3,6 +3,7 @@
 
 mod classic;
 mod crowds;
+mod fair;
 mod listing;
 mod refusals;
 mod wins;
@@ -31,7 +32,7 @@ fn all() -> Vec<Workload> {
         async |rig: &Rig| wins::one_item(rig, Product::start(rig).await?, CONNECTIONS).await;
     let plain_refusals =
         async |rig: &Rig| refusals::sold_out(rig, Product::start(rig).await?).await;
-    vec![
+    let mut workloads = vec![
         wins_at("wins-512", "Wins on one item, 512 connections", 512),
         wins_at("wins-2048", "Wins on one item, 2,048 connections", 2048),
         Workload::new("refusals", "Sold-out refusals, 512 connections")
@@ -69,7 +70,9 @@ fn all() -> Vec<Workload> {
         Workload::new("memory", "Ten minutes of new buyers, 2,048 connections")
             .with(PRODUCT, crowds::memory)
             .once_on_request(),
-    ]
+    ];
+    workloads.extend(fair::workloads());
+    workloads
 }
 
 /// Where a workload names no other number.
