@@ -20,7 +20,7 @@ pub struct Banner {
     postgres: SocketAddr,
     redis: SocketAddr,
     rabbitmq: SocketAddr,
-    pub demo: bool,
+    demo: bool,
     load_command: String,
 }
 
@@ -58,9 +58,14 @@ impl Banner {
             ..
         } = self;
         let rows = [
+            if self.demo {
+                ("Demo shop", format!("{url}/demo"))
+            } else {
+                ("On sale", format!("{url}/currentSeckillSkus"))
+            },
             (
-                if self.demo { "Demo sale" } else { "On sale" },
-                format!("{url}/currentSeckillSkus"),
+                "Console",
+                format!("{url}/admin (log in with SECKILL_ADMIN_TOKEN, from the secrets)"),
             ),
             (
                 "Servers",

@@ -1,24 +1,24 @@
 //! `seckill up`: private servers, and both services on one address.
 
 mod banner;
-mod demo;
 mod settings;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use common::http;
 use common::service::Life;
+use common::token::Signer;
 use servers::{Config, Home, Servers};
 use tokio::net::TcpListener;
 
 use crate::client::Target;
+use crate::demo::Demo;
 use crate::local;
 use banner::Banner;
-use demo::Demo;
 use settings::Settings;
 
 const READY_POLL: Duration = Duration::from_millis(25);
@@ -29,7 +29,7 @@ const SERVER_POLL: Duration = Duration::from_millis(500);
     after_help = "The services' other SECKILL_* variables apply too, except the servers' URLs."
 )]
 pub struct Args {
-    /// Keep a demo sale running
+    /// Add a demo shop at /demo, with a pretend login and payment, and a sale in each mode
     #[arg(long)]
     demo: bool,
 
@@ -62,12 +62,16 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
         settings.point_at(&servers)?;
         settings.record(home.path())?;
         let banner = Banner::new(&settings.local.url, home.path(), &servers, args.demo)?;
+        let demo = args
+            .demo
+            .then(|| demo_shop(home.path(), &settings))
+            .transpose()?;
         spawn_vital(&life, restart_crashed(servers.clone()));
         spawn_vital(
             &life,
-            open_doors(life.clone(), home.path().into(), banner, json),
+            open_doors(life.clone(), home.path().into(), demo.clone(), banner, json),
         );
-        serve(listener, &settings, &life).await
+        serve(listener, &settings, demo, &life).await
     };
     let outcome = outcome.await;
 
@@ -77,16 +81,29 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
     outcome
 }
 
-async fn serve(listener: TcpListener, settings: &Settings, life: &Life) -> Result<()> {
+fn demo_shop(dir: &Path, settings: &Settings) -> Result<Arc<Demo>> {
+    let Settings { local, seckill, .. } = settings;
+    let signer = Signer::following(&local.jwt_secret.parse()?, &seckill.tokens.claims);
+    Demo::new(
+        Target::local_in(dir.into()).client()?,
+        signer,
+        &local.payment_secret,
+    )
+}
+
+async fn serve(
+    listener: TcpListener,
+    settings: &Settings,
+    demo: Option<Arc<Demo>>,
+    life: &Life,
+) -> Result<()> {
     let order = order_svc::start(&settings.order, life).await?;
     let seckill = seckill_svc::start(&settings.seckill, life).await?;
-    http::serve(
-        listener,
-        seckill.merge(order),
-        &settings.seckill.shared,
-        life,
-    )
-    .await
+    let mut service = seckill.merge(order);
+    if let Some(demo) = demo {
+        service.routes = service.routes.merge(demo.routes());
+    }
+    http::serve(listener, service, &settings.seckill.shared, life).await
 }
 
 /// Runs a job until the process drains. If the job fails, so does the process.
@@ -102,17 +119,24 @@ fn spawn_vital(life: &Life, job: impl Future<Output = Result<()>> + Send + 'stat
 }
 
 /// Prints the banner once all that it offers works.
-async fn open_doors(life: Life, dir: PathBuf, banner: Banner, json: bool) -> Result<()> {
-    let client = Target::local_in(dir.clone()).client()?;
+async fn open_doors(
+    life: Life,
+    dir: PathBuf,
+    demo: Option<Arc<Demo>>,
+    banner: Banner,
+    json: bool,
+) -> Result<()> {
+    let client = Target::local_in(dir).client()?;
     // The first answer shows that both services have started, and so named their own checks.
     client.get::<()>("/healthz").await?;
     while life.not_ready().is_some() {
         tokio::time::sleep(READY_POLL).await;
     }
-    if banner.demo {
-        let demo = Demo::new(client, &dir);
-        demo.renew().await.context("cannot create the demo sale")?;
-        life.spawn(demo.keep_running());
+    if let Some(demo) = demo {
+        demo.open_sales()
+            .await
+            .context("cannot create the demo's sales")?;
+        life.spawn(demo.keep_sales_open());
     }
     banner.print(json)
 }

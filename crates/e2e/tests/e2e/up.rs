@@ -80,7 +80,11 @@ impl Up {
     }
 
     async fn demo_items(&self) -> Vec<String> {
-        let items = self.api.get("/currentSeckillSkus").await.expect("ok");
+        let items = self
+            .api
+            .get("/currentSeckillSkus?skuIds=9001,9002")
+            .await
+            .expect("ok");
         items
             .as_array()
             .unwrap()
@@ -242,6 +246,7 @@ async fn an_ordinary_user_keeps_the_data_through_crashes() {
     expect_all_gone(&processes).await;
 
     let up = Up::start(&mut command).await;
+    assert!(up.api.get("/").await.text.contains("Demo shop"));
     assert_eq!(up.secrets["admin_token"], secrets["admin_token"]);
     eventually_eq("the demo sale", items, async || up.demo_items().await).await;
     up.buyer("ann").get_order(&order).await.expect("ok");

@@ -58,6 +58,8 @@ pub struct AdminSession {
     total: i64,
     /// Those in unpaid and paid orders.
     taken: i64,
+    /// Those in paid orders.
+    paid: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[sqlx(skip)]
     items: Option<Vec<AdminItem>>,
@@ -70,8 +72,8 @@ fn with_sums(narrow: impl FnOnce(&mut QueryBuilder<Postgres>)) -> QueryBuilder<P
     query.push(
         ") s, LATERAL (
              SELECT count(*) AS item_count, coalesce(sum(total), 0) AS total,
-                    coalesce(sum(taken), 0) AS taken
-             FROM items WHERE session_id = s.id AND NOT removed) sums",
+                    coalesce(sum(taken), 0) AS taken, coalesce(sum(paid), 0) AS paid
+             FROM stock_view WHERE session_id = s.id) sums",
     );
     query
 }
