@@ -32,10 +32,12 @@ impl<T, E: Display> AtField<T> for Result<T, E> {
 
 pub fn name(text: &str) -> Result<String, String> {
     let text = text.trim();
-    if (1..=MAX_NAME_CHARS).contains(&text.chars().count()) && !text.contains('\0') {
+    if (1..=MAX_NAME_CHARS).contains(&text.chars().count()) && !text.contains(char::is_control) {
         Ok(text.to_owned())
     } else {
-        Err(format!("must be 1 to {MAX_NAME_CHARS} characters of text"))
+        Err(format!(
+            "must be 1 to {MAX_NAME_CHARS} characters, none a control character"
+        ))
     }
 }
 

@@ -63,7 +63,7 @@ impl Numbers {
         let digits = without_zero_decimals(text);
         let long = digits.len() > EXACT_DIGITS;
         let rounded = match kind {
-            _ if text.contains(['e', 'E']) => text.replace(',', ".").parse::<f64>().is_ok(),
+            _ if has_exponent(text) => true,
             Kind::Number => long,
             Kind::Loose => long && !self.long_ids_survived,
             Kind::Text | Kind::Error => false,
@@ -83,6 +83,11 @@ impl Numbers {
     fn with_point(&self, text: &str, kind: Kind, decimals: u32) -> Result<String, String> {
         if kind == Kind::Number {
             return Ok(text.to_owned());
+        }
+        if has_exponent(text) {
+            return Err(
+                "has an exponent, so may have been rounded: write it out in full".to_owned(),
+            );
         }
         let mark = match (sure_decimal_mark(text), doubtful_mark(text)) {
             (Some(mark), _) => Some(mark),
@@ -124,6 +129,10 @@ fn bare_amount(cell: &Cell, currency: Currency) -> String {
         text = bare.unwrap_or(&text).trim().to_owned();
     }
     text
+}
+
+fn has_exponent(text: &str) -> bool {
+    text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok()
 }
 
 /// The one mark in a number such as 1,500 or 1.500.

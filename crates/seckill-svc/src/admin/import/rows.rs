@@ -99,7 +99,7 @@ fn continues(table: &Table, above: &Row, row: &Row) -> bool {
 
 impl Reader<'_> {
     fn heading(&mut self, row: &Row) -> Option<Heading> {
-        let name = self.required(row, Column::Name, |_, cell| checks::name(&cell.text));
+        let name = self.required(row, Column::Name, |_, cell| checks::name(&cell.one_line()));
         let mut time =
             |column, edge| self.required(row, column, |it, cell| it.dates.read(cell, edge));
         let start = time(Column::StartTime, Edge::Start);

@@ -30,15 +30,20 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// The text with full-width digits and signs as ASCII, and each run of spaces as one.
+    /// The text with each run of spaces, tabs and line breaks as one plain space.
+    pub fn one_line(&self) -> String {
+        let words: Vec<&str> = self.text.split_whitespace().collect();
+        words.join(" ")
+    }
+
+    /// That line, with full-width digits and signs as ASCII.
     pub fn ascii(&self) -> String {
         let narrow = |c: char| match c {
             '！'..='～' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
             '−' => '-',
             _ => c,
         };
-        let words: Vec<&str> = self.text.split_whitespace().collect();
-        words.join(" ").chars().map(narrow).collect()
+        self.one_line().chars().map(narrow).collect()
     }
 }
 

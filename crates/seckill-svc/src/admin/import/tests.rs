@@ -62,6 +62,7 @@ fn what_could_mean_two_things_gets_a_message() {
     assert_refused(item("47;1.500;1"), "could mean 1500 or 1.5");
     assert_refused(item("47;9.90;1.000"), "could mean 1000 or 1:");
     assert_refused(item("47;$9.90;1"), "column seckill_price");
+    assert_refused(item("47;1.30E+03;1"), "exponent");
     assert_refused(item("9.0072E+15;1;1"), "rounded");
     assert_refused(item("9007199254740990;1;1"), "rounded");
     for exact in ["9007199254740993", "'9007199254740990"] {
@@ -92,6 +93,13 @@ fn every_fault_is_named_by_its_row_and_column() {
         "row 9",
     ];
     assert_eq!(places, expected, "{message}");
+}
+
+#[test]
+fn names_that_look_alike_are_one_session() {
+    let item = |name: &str, sku: u8| format!("{name};2030-03-01;2030-03-01;{sku};1;1\n");
+    let pasted = rows(&(item("Big\u{a0}sale", 1) + &item("Big  sale", 2)));
+    assert_eq!(pasted.unwrap()[0]["items"][1]["skuId"], "2");
 }
 
 #[test]

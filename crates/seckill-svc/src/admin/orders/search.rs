@@ -14,7 +14,7 @@ use serde::Deserialize;
 use sqlx::{PgPool, QueryBuilder};
 use uuid::Uuid;
 
-use super::walk::{Direction, Walk, status_is};
+use super::walk::{Direction, Walk, with_status};
 use crate::{App, admin::Answer};
 
 /// After this many steps through a session's log, a page goes out even if it is not full.
@@ -83,9 +83,9 @@ async fn through_index(
 ) -> Result<Page, Refusal> {
     let before = paging.after()?.unwrap_or(OrderSn(Uuid::max()));
     let limit = paging.limit()?;
-    let (status, rows) = (status_is(filter.status), limit + 1);
+    let (sorted, rows) = (with_status(filter.status, "DESC"), limit + 1);
     let narrow = "($2::text IS NULL OR buyer = $2) AND ($3::bigint IS NULL OR session_id = $3)";
-    let newest = format!("order_sn < $1 AND {status} ORDER BY order_sn DESC LIMIT {rows}");
+    let newest = format!("order_sn < $1 {sorted} LIMIT {rows}");
     let sql = match (filter.order_sn, &filter.member_id, filter.status) {
         (Some(_), ..) => {
             format!("SELECT * FROM order_view WHERE order_sn = $4 AND {narrow} AND {newest}")

@@ -84,7 +84,7 @@ impl Walk {
             Some(OrderStatus::Unpaid) => "due IS NOT NULL",
             _ => "hold IS NOT NULL",
         };
-        let status = status_is(self.status);
+        let sorted = with_status(self.status, order);
         // A lateral join runs as a nested loop, which keeps the order of both sides and stops at
         // the limit. An outer ORDER BY would let Postgres read the whole window first.
         let mut query = QueryBuilder::new(format!(
@@ -93,9 +93,8 @@ impl Walk {
                  WHERE session_id = $1 AND seq BETWEEN $2 AND $3 AND {verdicts} ORDER BY seq {order}
              ) e, LATERAL (
                  SELECT * FROM order_view
-                 WHERE order_sn BETWEEN hold AND last AND {status}
-                   AND (seq <> $4 OR order_sn {beyond} $5)
-                 ORDER BY order_sn {order} LIMIT {limit}
+                 WHERE order_sn BETWEEN hold AND last AND (seq <> $4 OR order_sn {beyond} $5)
+                 {sorted} LIMIT {limit}
              ) o LIMIT {limit}"
         ));
         let rows: Vec<Row> = (query.build_query_as().bind(self.session))
@@ -113,7 +112,17 @@ impl Walk {
     }
 }
 
-/// Spelled out rather than bound, so that Postgres can choose a partial index.
-pub fn status_is(status: Option<OrderStatus>) -> String {
-    status.map_or("true".to_owned(), |it| format!("status = '{}'", it.name()))
+/// The end of a query for orders of one status, or of any, by their number.
+///
+/// The status is spelled out rather than bound, so that its partial index applies. `ANY` keeps it
+/// in the sort, which only that index serves: the primary key would pass over every newer order.
+pub fn with_status(status: Option<OrderStatus>, order: &str) -> String {
+    match status {
+        None => format!("ORDER BY order_sn {order}"),
+        Some(OrderStatus::Unpaid) => format!("AND status = 'unpaid' ORDER BY order_sn {order}"),
+        Some(status) => format!(
+            "AND status = ANY ('{{{}}}') ORDER BY status {order}, order_sn {order}",
+            status.name()
+        ),
+    }
 }
