@@ -31,7 +31,7 @@ async fn the_promises_hold_through_random_faults() {
     let mut done = 0;
     while done < count {
         let share = FAULTS_A_TRIAL.min(count - done);
-        let trial = Trial::start(Site::of(&app), seed.wrapping_add(done)).await;
+        let trial = Trial::start_in_all_modes(Site::of(&app), seed.wrapping_add(done)).await;
         faults.inflict(share as usize, &trial).await;
         let evidence = trial.finish().await;
         println!("{:?}", evidence.history.tally());
