@@ -15,7 +15,7 @@ use crate::ledger::Link;
 pub const CONNECTION_NAME: &str = "seckill decider";
 
 /// A try that takes longer is given up, as its link may be dead. In case Postgres is merely slow,
-/// the next one gets twice as long.
+/// the next one gets twice as long, and the next batch a multiple of what this one needed.
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 const MOST_PATIENCE: Duration = Duration::from_secs(16);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -25,6 +25,7 @@ const HAND_BACK_AFTER: Duration = Duration::from_secs(3);
 pub struct Decider {
     link: Link,
     pay_window: Duration,
+    last_took: Duration,
     trouble: Trouble,
 }
 
@@ -33,6 +34,7 @@ impl Decider {
         Self {
             link: Link::new(pool, CONNECTION_NAME),
             pay_window,
+            last_took: Duration::ZERO,
             trouble: Trouble::of("deciding orders"),
         }
     }
@@ -49,7 +51,7 @@ impl Decider {
         holds: &[Hold],
         progress: &Progress,
     ) -> anyhow::Result<Verdicts> {
-        let mut patience = FIRST_PATIENCE;
+        let mut patience = (self.last_took * 4).clamp(FIRST_PATIENCE, MOST_PATIENCE);
         loop {
             let connected = tokio::time::timeout(HAND_BACK_AFTER, self.link.take()).await;
             let mut connection = connected.context("Postgres is away")?;
@@ -57,6 +59,7 @@ impl Decider {
             let decision = store::decide(&mut connection, holds, self.pay_window);
             if let Some(verdicts) = self.trouble.note(within(patience, decision).await) {
                 self.link.keep(connection);
+                self.last_took = began.elapsed();
                 return Ok(verdicts);
             }
             drop(connection);
