@@ -24,5 +24,8 @@ mod storefront;
 mod tls;
 mod traces;
 mod traffic;
+mod traffic;
 mod up;
+mod up;
+mod upload;
 mod upload;

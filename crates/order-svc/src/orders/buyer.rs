@@ -33,7 +33,7 @@ pub async fn list_orders(
 }
 
 /// One of the buyer's orders.
-#[utoipa::path(get, path = "/orders/{orderSn}", tag = "Orders", params(("orderSn" = String, Path)),
+#[utoipa::path(get, path = "/orders/{orderSn}", tag = "Orders", params(("orderSn" = OrderSn, Path)),
     security(("buyer" = [])),
     responses((status = 200, description = "The order", body = Reply<Order>),
               (status = 404, description = "No such order, or another buyer's")))]
@@ -49,7 +49,7 @@ pub async fn show_order(
 
 /// Cancels an unpaid order and puts its units back on sale. Safe to repeat.
 #[utoipa::path(post, path = "/orders/{orderSn}/cancel", tag = "Orders",
-    params(("orderSn" = String, Path)), security(("buyer" = [])),
+    params(("orderSn" = OrderSn, Path)), security(("buyer" = [])),
     responses((status = 200, description = "The order, cancelled or expired", body = Reply<Order>),
               (status = 404, description = "No such order, or another buyer's"),
               (status = 409, description = "The order was paid")))]

@@ -28,7 +28,7 @@ pub struct ShopOrder {
 
 /// Any order, for the shop's checkout.
 #[utoipa::path(get, path = "/shop/orders/{orderSn}", tag = "Shop",
-    params(("orderSn" = String, Path)), security(("shop" = [])),
+    params(("orderSn" = OrderSn, Path)), security(("shop" = [])),
     responses((status = 200, description = "The order", body = Reply<ShopOrder>),
               (status = 404, description = "No such order")))]
 pub async fn show_any_order(
@@ -52,7 +52,7 @@ pub struct RefundOptions {
 
 /// Marks a paid order as refunded; the shop itself moves the money. Safe to repeat.
 #[utoipa::path(post, path = "/shop/orders/{orderSn}/refund", tag = "Shop",
-    params(("orderSn" = String, Path), RefundOptions), request_body = Option<RefundOptions>,
+    params(("orderSn" = OrderSn, Path), RefundOptions), request_body = Option<RefundOptions>,
     security(("shop" = [])),
     responses((status = 200, description = "The refunded order", body = Reply<ShopOrder>),
               (status = 404, description = "No such order"),

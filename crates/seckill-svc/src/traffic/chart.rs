@@ -41,7 +41,7 @@ pub(super) struct Second {
 
 /// The answers of `/kill` in each second, summed over all instances, oldest first.
 #[utoipa::path(get, path = "/admin/sessions/{id}/traffic", tag = "Admin",
-    params(("id" = String, Path), Window), security(("admin" = [])),
+    params(("id" = SessionId, Path), Window), security(("admin" = [])),
     responses((status = 200, description = "Every second of the window", body = Reply<Vec<Second>>)))]
 pub(super) async fn chart(
     State(app): State<Arc<App>>,

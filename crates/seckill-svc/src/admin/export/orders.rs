@@ -30,7 +30,7 @@ const COLUMNS: &str = "order_sn,status,member_id,session_id,sku_id,sku_name,num,
 
 /// A session's orders as CSV, oldest first.
 #[utoipa::path(get, path = "/admin/sessions/{id}/orders.csv", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), Style),
+    params(("id" = SessionId, Path), Style),
     responses((status = 200, description = "The file", body = String, content_type = "text/csv")))]
 pub async fn export_orders(
     State(app): State<Arc<App>>,

@@ -28,7 +28,7 @@ pub struct MoreItems {
 
 /// Adds items to a session, also while it sells.
 #[utoipa::path(post, path = "/admin/sessions/{id}/items", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), ("If-Match" = Option<String>, Header), WithItems),
+    params(("id" = SessionId, Path), ("If-Match" = Option<String>, Header), WithItems),
     request_body = MoreItems,
     responses((status = 200, description = "The session", body = Reply<AdminSession>),
               (status = 409, description = "The session has one of these SKUs already")))]

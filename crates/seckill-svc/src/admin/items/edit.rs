@@ -84,7 +84,7 @@ async fn open(editor: &Editor, id: KillId) -> Result<(Change<'_>, Stored), Refus
 
 /// Changes the fields that the body names.
 #[utoipa::path(patch, path = "/admin/items/{killId}", tag = "Admin", security(("admin" = [])),
-    params(("killId" = String, Path), ("If-Match" = Option<String>, Header)),
+    params(("killId" = KillId, Path), ("If-Match" = Option<String>, Header)),
     request_body = ItemPatch,
     responses((status = 200, description = "The item", body = Reply<AdminItem>),
               (status = 409, description = "The total is below what is taken, or somebody else has edited the item")))]
@@ -123,7 +123,7 @@ pub async fn edit_item(
 
 /// Removes an item that has no unpaid or paid orders.
 #[utoipa::path(delete, path = "/admin/items/{killId}", tag = "Admin", security(("admin" = [])),
-    params(("killId" = String, Path), ("If-Match" = Option<String>, Header)),
+    params(("killId" = KillId, Path), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "Removed"),
               (status = 409, description = "It has orders, or somebody else has edited it")))]
 pub async fn remove_item(editor: Editor, Path(id): Path<KillId>) -> Answer<()> {

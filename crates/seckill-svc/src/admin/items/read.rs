@@ -168,7 +168,7 @@ pub fn no_such_item(id: KillId) -> Refusal {
 
 /// One item, with its version as the `ETag`.
 #[utoipa::path(get, path = "/admin/items/{killId}", tag = "Admin", security(("admin" = [])),
-    params(("killId" = String, Path)),
+    params(("killId" = KillId, Path)),
     responses((status = 200, description = "The item", body = Reply<AdminItem>)))]
 pub async fn show_item(
     State(app): State<Arc<App>>,
@@ -186,7 +186,7 @@ pub async fn reply(app: &App, id: KillId) -> Result<Response, Refusal> {
 
 /// A session's items with their stock, in the order of the listings.
 #[utoipa::path(get, path = "/admin/sessions/{id}/items", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), Paging),
+    params(("id" = SessionId, Path), Paging),
     responses((status = 200, description = "A page of items", body = Reply<Vec<AdminItem>>)))]
 pub async fn list_items(
     State(app): State<Arc<App>>,

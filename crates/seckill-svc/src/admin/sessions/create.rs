@@ -48,7 +48,7 @@ pub struct CloneBody {
 
 /// Copies a session to a new time, with each item's full total.
 #[utoipa::path(post, path = "/admin/sessions/{id}/clone", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), WithItems), request_body = CloneBody,
+    params(("id" = SessionId, Path), WithItems), request_body = CloneBody,
     responses((status = 200, description = "The new session", body = Reply<AdminSession>)))]
 pub async fn clone_session(
     editor: Editor,

@@ -83,7 +83,7 @@ impl SessionPatch {
 
 /// Changes the fields that the body names.
 #[utoipa::path(patch, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), ("If-Match" = Option<String>, Header), WithItems),
+    params(("id" = SessionId, Path), ("If-Match" = Option<String>, Header), WithItems),
     request_body = SessionPatch,
     responses((status = 200, description = "The session", body = Reply<AdminSession>),
               (status = 409, description = "It has orders, or somebody else has edited it")))]
@@ -140,7 +140,7 @@ async fn require_no_orders(change: &mut Change<'_>, refused: &str) -> Result<(),
 
 /// Deletes a session that has never had an order, or a rehearsal with its orders.
 #[utoipa::path(delete, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), ("If-Match" = Option<String>, Header)),
+    params(("id" = SessionId, Path), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "Deleted"),
               (status = 409, description = "It has orders, or somebody else has edited it")))]
 pub async fn delete_session(editor: Editor, Path(id): Path<SessionId>) -> Answer<()> {
@@ -158,7 +158,7 @@ pub async fn delete_session(editor: Editor, Path(id): Path<SessionId>) -> Answer
 
 /// Stops a session: no order is created after this has answered. Earlier orders stay.
 #[utoipa::path(post, path = "/admin/sessions/{id}/stop", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), WithItems),
+    params(("id" = SessionId, Path), WithItems),
     responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
 pub async fn stop_session(
     editor: Editor,
@@ -171,7 +171,7 @@ pub async fn stop_session(
 
 /// Puts a stopped session back on sale.
 #[utoipa::path(post, path = "/admin/sessions/{id}/resume", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), WithItems),
+    params(("id" = SessionId, Path), WithItems),
     responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
 pub async fn resume_session(
     editor: Editor,

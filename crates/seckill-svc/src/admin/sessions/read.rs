@@ -109,7 +109,7 @@ pub struct WithItems {
 
 /// One session, with its version as the `ETag`.
 #[utoipa::path(get, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
-    params(("id" = String, Path), WithItems),
+    params(("id" = SessionId, Path), WithItems),
     responses((status = 200, description = "The session", body = Reply<AdminSession>)))]
 pub async fn show_session(
     State(app): State<Arc<App>>,
