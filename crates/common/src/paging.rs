@@ -15,6 +15,7 @@ pub struct Paging {
     /// The `next` of the previous page.
     after: Option<String>,
     /// The most rows in the page: 1 to 1000, by default 100.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }
 

@@ -129,14 +129,23 @@ pub fn json_response(reason: Reason, body: Body) -> Response {
 /// Every way of saying no. A refused request never becomes an order.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Refusal {
-    NotStarted { start: Millis, now: Millis },
+    NotStarted {
+        start: Millis,
+        now: Millis,
+    },
     Ended,
     AlreadyBought(Bought),
-    SoldOut { may_return: bool },
-    NotEnough { remaining: i32 },
+    SoldOut {
+        may_return: bool,
+    },
+    NotEnough {
+        remaining: i32,
+    },
     Stopped,
     WrongKey,
-    OverLimit { limit: i32 },
+    OverLimit {
+        limit: i32,
+    },
     NotAdmitted(Cow<'static, str>),
     NotEligible(Cow<'static, str>),
     Banned,
@@ -144,10 +153,13 @@ pub enum Refusal {
     Unauthorized(Cow<'static, str>),
     Forbidden(Cow<'static, str>),
     NotFound(Cow<'static, str>),
-    MethodNotAllowed,
+    /// With the methods that the path takes, unless the router names them.
+    MethodNotAllowed(Option<&'static str>),
     Conflict(Cow<'static, str>),
     TooLarge(Cow<'static, str>),
-    RateLimited { retry_after_seconds: u32 },
+    RateLimited {
+        retry_after_seconds: u32,
+    },
     Unavailable(Cow<'static, str>),
 }
 
@@ -230,7 +242,7 @@ impl Refusal {
             Self::Unauthorized(ref msg) => (Reason::Unauthorized, msg, None),
             Self::Forbidden(ref msg) => (Reason::Forbidden, msg, None),
             Self::NotFound(ref msg) => (Reason::NotFound, msg, None),
-            Self::MethodNotAllowed => (
+            Self::MethodNotAllowed(_) => (
                 Reason::MethodNotAllowed,
                 "this path does not take that method",
                 None,
@@ -253,6 +265,9 @@ impl IntoResponse for Refusal {
             } => (header::RETRY_AFTER, retry_after_seconds.into()),
             Self::Unavailable(_) => (header::RETRY_AFTER, HeaderValue::from_static("1")),
             Self::Unauthorized(_) => (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            Self::MethodNotAllowed(Some(methods)) => {
+                (header::ALLOW, HeaderValue::from_static(methods))
+            }
             _ => return response,
         };
         response.headers_mut().insert(name, value);

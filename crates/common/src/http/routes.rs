@@ -40,7 +40,7 @@ pub(super) fn complete(routes: Router, life: &Life, origins: &[HeaderValue]) -> 
         .route("/readyz", get(ready).with_state(life.clone()))
         .route("/metrics", get(metrics::scrape))
         .fallback(async || Refusal::NotFound("no such path".into()))
-        .method_not_allowed_fallback(async || Refusal::MethodNotAllowed);
+        .method_not_allowed_fallback(async || Refusal::MethodNotAllowed(None));
     with_cors(routes, origins)
 }
 

@@ -24,8 +24,5 @@ mod storefront;
 mod tls;
 mod traces;
 mod traffic;
-mod traffic;
 mod up;
-mod up;
-mod upload;
 mod upload;

@@ -53,6 +53,7 @@ fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 #[tokio::test]
 async fn the_description_has_every_route_and_no_other() {
     let app = TestApp::builder().instances(1, 1).start().await;
+    let mut names = BTreeSet::new();
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     for service in app.services() {
         let mut paths = BTreeSet::new();
@@ -67,6 +68,9 @@ async fn the_description_has_every_route_and_no_other() {
         for (path, item) in members(&document.body["paths"]) {
             let call = |(method, _): (&String, _)| format!("{} {path}", method.to_uppercase());
             described.extend(members(item).map(call));
+            names.extend(
+                members(item).map(|(_, call)| (call["operationId"].to_string(), path.clone())),
+            );
         }
         let served = served(service, &paths).await;
         let differences = Vec::from_iter(served.symmetric_difference(&described));
@@ -84,4 +88,20 @@ async fn the_description_has_every_route_and_no_other() {
         let page = service.api().get("/docs/swagger-initializer.js").await;
         assert!(page.text.contains("/openapi.json"), "{page:?}");
     }
+    // Generated clients make a method of each name.
+    for ((name, path), (next, other)) in names.iter().zip(names.iter().skip(1)) {
+        assert_ne!(name, next, "{path} and {other} share an operationId");
+    }
+}
+
+#[tokio::test]
+async fn refusals_follow_http() {
+    let app = TestApp::builder().instances(1, 1).start().await;
+    for (path, methods) in [("/kill", "GET,POST"), ("/time", "GET,HEAD")] {
+        let reply = app.public().delete(path).await;
+        reply.expect("method_not_allowed");
+        assert_eq!(reply.header("allow"), Some(methods));
+    }
+    let stranger = app.order[0].api().get("/orders/no-number").await;
+    stranger.expect("unauthorized");
 }

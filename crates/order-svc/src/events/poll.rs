@@ -27,6 +27,7 @@ const MAX_WAIT_SECONDS: u64 = 50;
 #[into_params(parameter_in = Query)]
 pub struct Patience {
     /// Seconds to wait when there is no event yet: 0 to 50, by default 20.
+    #[param(maximum = 50, example = 0)]
     wait: Option<u64>,
 }
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::{extract::State, http::HeaderMap};
+use axum::{
+    extract::{FromRequestParts, State},
+    http::request::Parts,
+};
 use common::{
     http::{Path, Query},
     ids::OrderSn,
@@ -16,15 +19,24 @@ use common::{
 use super::find::{self, Cursor, no_such_order};
 use crate::{app::App, ledger::bounded};
 
+/// The token's buyer. As an extractor, it is checked before the path and the query are read.
+pub struct Caller(Buyer);
+
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Refusal;
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        app.buyers.verify(&parts.headers, Millis::now()).map(Self)
+    }
+}
+
 /// The buyer's orders, newest first.
 #[utoipa::path(get, path = "/orders", tag = "Orders", params(Paging), security(("buyer" = [])),
     responses((status = 200, description = "A page of orders", body = Reply<Vec<Order>>)))]
 pub async fn list_orders(
     State(app): State<Arc<App>>,
-    headers: HeaderMap,
+    Caller(buyer): Caller,
     Query(paging): Query<Paging>,
 ) -> Result<Reply<'static, Vec<Order>>, Refusal> {
-    let buyer = app.buyers.verify(&headers, Millis::now())?;
     let (after, limit) = (paging.after()?, paging.limit()?);
     let mut orders = bounded(find::of_buyer(&app.pool, &buyer, after, limit + 1)).await?;
     let next = paging::cut(&mut orders, limit, Cursor::at);
@@ -39,10 +51,9 @@ pub async fn list_orders(
               (status = 404, description = "No such order, or another buyer's")))]
 pub async fn show_order(
     State(app): State<Arc<App>>,
-    headers: HeaderMap,
+    Caller(buyer): Caller,
     Path(order_sn): Path<OrderSn>,
 ) -> Result<Reply<'static, Order>, Refusal> {
-    let buyer = app.buyers.verify(&headers, Millis::now())?;
     let order = own_order(&app, &buyer, order_sn).await?;
     Ok(Reply::ok(order.show(app.currency())))
 }
@@ -55,10 +66,9 @@ pub async fn show_order(
               (status = 409, description = "The order was paid")))]
 pub async fn cancel_order(
     State(app): State<Arc<App>>,
-    headers: HeaderMap,
+    Caller(buyer): Caller,
     Path(order_sn): Path<OrderSn>,
 ) -> Result<Reply<'static, Order>, Refusal> {
-    let buyer = app.buyers.verify(&headers, Millis::now())?;
     let mut order = own_order(&app, &buyer, order_sn).await?;
     if order.status == OrderStatus::Unpaid {
         app.cancels.submit(&order).await?;

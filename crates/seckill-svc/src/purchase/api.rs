@@ -18,7 +18,7 @@ struct Wish {
     key: String,
     /// Units; 1 unless given.
     #[param(minimum = 1)]
-    #[schema(minimum = 1)]
+    #[schema(minimum = 1, nullable = false)]
     num: Option<i32>,
     /// From the waiting room, if the sale has one.
     pass: Option<String>,

@@ -102,7 +102,7 @@ async fn buy(
 ) -> Result<Purchase, Refusal> {
     let (head, body) = request.into_parts();
     if !matches!(head.method, Method::GET | Method::POST) {
-        return Err(Refusal::MethodNotAllowed);
+        return Err(Refusal::MethodNotAllowed(Some("GET,POST")));
     }
     let body = request::body_of(&head, body).await?;
     let wish = Wish::read(&head, &body);

@@ -23,6 +23,7 @@ const SETTLED_MS: i64 = 250;
 #[into_params(parameter_in = Query)]
 pub(super) struct Window {
     /// How many seconds: 1 to 600, by default 60.
+    #[param(minimum = 1, maximum = 600)]
     seconds: Option<i64>,
     /// Epoch milliseconds of the window's end; by default, and at most, now.
     until: Option<u64>,

@@ -18,8 +18,10 @@ pub struct ItemBody {
     pub sku_id: SkuId,
     pub seckill_price: TypedAmount,
     /// The total.
+    #[schema(minimum = 0, maximum = 1000000000)]
     pub seckill_count: i64,
     /// The most units in one order; 1 by default.
+    #[schema(minimum = 1, maximum = 100000)]
     pub seckill_limit: Option<i64>,
     /// Lower is listed first; 0 by default.
     pub seckill_sort: Option<i64>,

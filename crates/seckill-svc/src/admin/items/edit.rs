@@ -28,7 +28,9 @@ pub struct ItemPatch {
     /// A new price changes the `randomCode`.
     seckill_price: Option<TypedAmount>,
     /// The new total, sold units included.
+    #[schema(minimum = 0, maximum = 1000000000)]
     seckill_count: Option<i64>,
+    #[schema(minimum = 1, maximum = 100000)]
     seckill_limit: Option<i64>,
     seckill_sort: Option<i64>,
     /// Changes only the fields that it names; `null` removes one.

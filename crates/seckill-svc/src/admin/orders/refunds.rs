@@ -52,7 +52,7 @@ pub struct AdminRefund {
 }
 
 /// The payments that must go back, oldest first.
-#[utoipa::path(get, path = "/admin/refunds", tag = "Admin", security(("admin" = [])), params(Paging),
+#[utoipa::path(get, path = "/admin/refunds", operation_id = "list_refunds_for_admin", tag = "Admin", security(("admin" = [])), params(Paging),
     responses((status = 200, description = "A page of refunds due", body = Reply<Vec<AdminRefund>>)))]
 pub async fn list_refunds_due(
     State(app): State<Arc<App>>,

@@ -37,7 +37,7 @@ struct Lottery {
 }
 
 /// A lottery's commitment and, after the draw, its seed and entries.
-#[utoipa::path(get, path = "/draws/{killId}", tag = "Lottery", params(("killId" = String, Path), Params),
+#[utoipa::path(get, path = "/draws/{killId}", tag = "Lottery", params(("killId" = KillId, Path), Params),
     responses((status = 200, description = "The draw, with one page of entries", body = Reply<Draw>),
               (status = 404, description = "No such lottery")))]
 pub async fn show_draw(
