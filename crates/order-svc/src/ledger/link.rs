@@ -8,6 +8,8 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use sqlx::{Connection, PgConnection, PgPool, postgres::PgConnectOptions};
 
 const CONNECT_EVERY: Duration = Duration::from_millis(250);
+/// A login costs both sides CPU time, so attempts piled on a slow one would all time out.
+const OVERLAP_AFTER: Duration = Duration::from_millis(1500);
 const CONNECT_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Link {
@@ -35,7 +37,7 @@ impl Link {
             return connection;
         }
         let mut attempts = FuturesUnordered::new();
-        let mut ticks = tokio::time::interval(CONNECT_EVERY);
+        let mut ticks = tokio::time::interval(OVERLAP_AFTER);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
@@ -43,6 +45,9 @@ impl Link {
                 Some(attempt) = attempts.next() => {
                     if let Some(connection) = self.trouble.note(attempt) {
                         return connection;
+                    }
+                    if attempts.is_empty() {
+                        ticks.reset_after(CONNECT_EVERY);
                     }
                 }
                 _ = ticks.tick() => {
