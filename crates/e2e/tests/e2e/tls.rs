@@ -41,11 +41,6 @@ async fn turn_on_postgres_tls(app: &TestApp, tls: &Certificates) {
         )
         .unwrap();
     }
-    fs::write(
-        data.join("pg_hba.conf"),
-        "host all all 127.0.0.1/32 scram-sha-256\n",
-    )
-    .unwrap();
     app.execute("ALTER SYSTEM SET ssl = on").await;
     app.execute("SELECT pg_reload_conf()").await;
     let on = "SELECT count(*) FROM pg_settings WHERE name = 'ssl' AND setting = 'on'";
