@@ -166,6 +166,8 @@ tests:
   - interval: 15s
     input_series:
       - { series: 'seckill_http_connections{instance="a"}', values: 100+0x20 900+0x20 }
+      - { series: 'seckill_http_connections{instance="b"}', values: 100+0x20 45000+0x20 }
+      - { series: 'seckill_http_connection_limit{instance="b"}', values: 50000+0x41 }
       - { series: 'process_max_fds{instance="a"}', values: 1024+0x20 1024+0x20 }
     alert_rule_test:
       - { eval_time: 5m, alertname: SeckillConnectionsNearLimit }
@@ -173,4 +175,6 @@ tests:
         alertname: SeckillConnectionsNearLimit
         exp_alerts:
           - exp_labels: { severity: ticket, instance: a }
-            exp_annotations: { summary: a is running out of file descriptors }
+            exp_annotations: { summary: a is near its limit on connections }
+          - exp_labels: { severity: ticket, instance: b }
+            exp_annotations: { summary: b is near its limit on connections }

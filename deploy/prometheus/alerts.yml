@@ -89,7 +89,9 @@ groups:
         annotations: { summary: "Buyers are owed money" }
 
       - alert: SeckillConnectionsNearLimit
-        expr: seckill_http_connections / process_max_fds > 0.8
+        expr: |
+          seckill_http_connections / seckill_http_connection_limit > 0.8
+          or seckill_http_connections / process_max_fds > 0.8
         for: 1m
         labels: { severity: ticket }
-        annotations: { summary: "{{ $labels.instance }} is running out of file descriptors" }
+        annotations: { summary: "{{ $labels.instance }} is near its limit on connections" }

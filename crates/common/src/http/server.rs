@@ -109,17 +109,22 @@ pub async fn serve(
         life: life.clone(),
     });
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let (most_open, surplus) = (settings.limits.connection_limit, TaskTracker::new());
     let open = connections.clone();
     metrics::report(move |page| {
         page.gauge("seckill_http_connections", "Open client connections.")?
-            .is(open.len() as f64)
+            .is(open.len() as f64)?;
+        page.gauge(
+            "seckill_http_connection_limit",
+            "The most that may be open.",
+        )?
+        .is(f64::from(most_open))
     });
     process::report(life);
     let mut lingered = pin!(async {
         life.draining().await;
         tokio::time::sleep(LINGER).await;
     });
-    let (most_open, surplus) = (settings.limits.connection_limit, TaskTracker::new());
     loop {
         match tokio::select! {
             accepted = listener.accept() => accepted,
