@@ -1,6 +1,9 @@
 //! Who is turned away before any route sees the request: too much from one address, or overload.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use axum::http::{Request, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -8,7 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::Peer;
 use crate::{
     limits::{AddressLimit, LimitSettings},
-    reply::Refusal,
+    reply::{Reason, Refusal},
+    telemetry::metrics,
 };
 
 /// First segments of the paths that operators and the shop's backend must reach in any crowd.
@@ -20,17 +24,38 @@ const OVERLOADED: Refusal = Refusal::Unavailable(std::borrow::Cow::Borrowed(
     "this instance is overloaded; try again",
 ));
 
+const REASONS: [Reason; 2] = [Reason::RateLimited, Reason::Unavailable];
+
 pub(super) struct Door {
     addresses: Option<AddressLimit>,
     waiting: Arc<Semaphore>,
+    /// By the reason, as in `REASONS`.
+    turned_away: Arc<[AtomicU64; 2]>,
 }
 
 impl Door {
     pub fn new(settings: &LimitSettings) -> Self {
+        let turned_away = Arc::new([const { AtomicU64::new(0) }; 2]);
+        let counts = turned_away.clone();
+        metrics::report(move |page| {
+            let help = "Requests refused before routing, for their address or in overload.";
+            let mut metric = page.counter("seckill_http_turned_away", help)?;
+            for (reason, count) in REASONS.iter().zip(&*counts) {
+                let count = count.load(Relaxed) as f64;
+                metric.with(&[("reason", reason.name())])?.is(count)?;
+            }
+            Ok(())
+        });
         Self {
+            turned_away,
             addresses: AddressLimit::new(settings),
             waiting: Arc::new(Semaphore::new(settings.waiting_limit as usize)),
         }
+    }
+
+    pub fn count(&self, refusal: &Refusal) {
+        let index = usize::from(refusal.reason() == REASONS[1]);
+        self.turned_away[index].fetch_add(1, Relaxed);
     }
 
     /// The permit is to be held until the reply. The hot path has a bound of its own, and calls

@@ -213,6 +213,7 @@ impl Front {
         let admitted = self
             .door
             .admit(&request, peer, has_room, shortcut.is_some());
+        let admitted = admitted.inspect_err(|refusal| self.door.count(refusal));
         let (router, permit) = match (admitted, shortcut) {
             (Ok(_), Some(shortcut)) if !needs_cors => return shortcut.clone().call(request, peer),
             (Ok(permit), _) => (&self.router, permit),

@@ -13,8 +13,9 @@ use parking_lot::Mutex;
 
 use crate::{reply::Refusal, time::Millis};
 
-/// With `WAYS`, room for all who can owe anything at 300,000 calls a second and the default rate.
-const SETS: usize = 1 << 14;
+/// About a megabyte, which stays in a core's cache: four times as many sets cost five times as
+/// much a call. Those who owe most keep their slots, and 16,000 of them are a full load.
+const SETS: usize = 1 << 12;
 const WAYS: usize = 4;
 
 /// Times here are microseconds.

@@ -101,6 +101,10 @@ async fn a_forwarded_address_counts_only_from_a_trusted_proxy() {
         [true, false, true]
     );
 
+    let metrics = app.public().get("/metrics").await.text;
+    let counted = metrics.split_once(r#"turned_away_total{reason="rate_limited"} "#);
+    assert!(!counted.unwrap().1.starts_with('0'));
+
     let cross = limited(50, async |_| {
         get_with(&app.public(), "/time", "origin", SHOP).await
     })
