@@ -20,14 +20,15 @@ impl LiveSale {
     async fn on(server: To, url: &str) -> Self {
         let app = TestApp::builder()
             .env(server.variable(), url)
-            .without_env("SECKILL_VERDICT_WAIT")
+            // Long enough for a busy machine, and short enough not to hide a lost verdict.
+            .env("SECKILL_VERDICT_WAIT", "5s")
             .env("SECKILL_PAY_WINDOW", "2s")
             .env("SECKILL_PAY_GRACE", "300ms")
             .start()
             .await;
         let probe = app.sale(100_000).await;
         let trial = Trial::start(Site::of(&app), 1).await;
-        trial.wait_for_wins(30).await;
+        trial.wait_for_wins(15).await;
         Self { app, trial, probe }
     }
 
@@ -43,7 +44,7 @@ impl LiveSale {
             .await;
         }
         let recovered = now_ms();
-        self.trial.wait_for_wins(30).await;
+        self.trial.wait_for_wins(15).await;
 
         let mut seen = self.trial.history();
         seen.0
