@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use servers::{Launch, Port, Process};
 use tempfile::TempDir;
 
-use crate::Api;
 use crate::wait::Patience;
+use crate::{Api, DEADLINE};
 
 pub struct Browser {
     client: Client,
@@ -44,7 +44,13 @@ impl Browser {
             ],
             "prefs": {"download.default_directory": folder.path()},
         });
-        let capabilities = [("goog:chromeOptions".to_owned(), options)];
+        let capabilities = [
+            ("goog:chromeOptions".to_owned(), options),
+            (
+                "timeouts".to_owned(),
+                json!({"script": DEADLINE.as_millis() as u64}),
+            ),
+        ];
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(capabilities.into_iter().collect());
         Self {

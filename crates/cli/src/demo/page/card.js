@@ -29,6 +29,7 @@ export class Card {
   /** Takes the item as it is listed now. */
   async update(item) {
     this.#item = item;
+    this.element.dataset.killId = item.killId;
     const settled = this.#reservation === null || this.#reservation?.status === "lapsed";
     if (item.mode === "lottery" && buyer() && !settled) {
       const reply = await seckill.reservation(item);
@@ -50,7 +51,6 @@ export class Card {
       button: label,
       ".news": congratulate ? explain({ reason: "won" }) : this.#news || (note ?? ""),
     });
-    this.element.dataset.killId = killId;
     this.element.querySelector(".news").classList.toggle("good", Boolean(congratulate || (good && !this.#news)));
     this.element.querySelector("progress").value = remaining / (seckillCount || 1);
     const picture = skuInfo.skuDefaultImg || "/demo/pictures/parcel.svg";

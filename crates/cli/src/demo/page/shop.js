@@ -7,7 +7,7 @@ import { arrange, fill, fromTemplate, translate } from "./templates.js";
 import { clock, explain, language, t } from "./words.js";
 
 const RELOAD_MS = 2000;
-const REDRAW_MS = 100;
+const REDRAW_MS = 250;
 const MODES = {
   first_come: { h2: t("Flash sale"), ".how": t("First come, first served.") },
   lottery: { h2: t("Lottery"), ".how": t("Enter before the draw. Speed makes no difference.") },

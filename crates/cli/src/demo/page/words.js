@@ -71,9 +71,13 @@ export function t(english, ...values) {
   return text.replace(/\{(\d)\}/g, (_, place) => values[place]);
 }
 
+const moneyFormats = {};
+
 /** @param {string} amount @param {string} currency */
-export const money = (amount, currency) =>
-  new Intl.NumberFormat(language, { style: "currency", currency, currencyDisplay: "narrowSymbol" }).format(amount);
+export function money(amount, currency) {
+  moneyFormats[currency] ??= new Intl.NumberFormat(language, { style: "currency", currency, currencyDisplay: "narrowSymbol" });
+  return moneyFormats[currency].format(amount);
+}
 
 /** @param {number} ms @returns {string} Such as 01:59:07. */
 export function clock(ms) {
