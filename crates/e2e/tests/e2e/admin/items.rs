@@ -113,6 +113,9 @@ async fn items_come_and_go_mid_sale() {
     let order = ann.kill(&added).await.expect("won");
     ann.cancel(&order).await.expect("ok");
     admin.delete(&item_path(&added)).await.expect("ok");
+
+    let shown = async || added.listed(&app.public()).await;
+    eventually_eq("it leaves the listings", Value::Null, shown).await;
     ann.kill(&added).await.expect("not_found");
     assert_eq!(ann.get_order(&order).await.expect("ok")["killId"], kill_id);
 

@@ -102,12 +102,15 @@ async fn a_sale_stopped_with_grants_in_the_queue_makes_no_order() {
     let available = async || app.item(&sale).await["available"].clone();
     eventually_eq("the units come back", 10, available).await;
     assert_eq!(app.count("SELECT count(*) FROM orders").await, 0);
+    let shown = async || sale.listed(&app.public()).await["stopped"].clone();
+    eventually_eq("the listing shows the stop", true, &shown).await;
     app.buyer("late").kill(&sale).await.expect("stopped");
 
     let mend = json!({"seckillPrice": "99"});
     admin.patch(&item_path(&sale), &mend).await.expect("ok");
     let resume = format!("{path}/resume");
     admin.post(&resume, &Value::Null).await.expect("ok");
+    eventually_eq("the listing shows the resume", false, &shown).await;
     let buyer = &crowd.0[0].0;
     buyer.kill(&sale).await.expect("wrong_key");
     let sale = e2e::Sale::read(&admin, &sale.kill_id).await;

@@ -120,7 +120,7 @@ fn nothing_is_dropped_in_silence() {
 fn a_workbook_reads_as_it_shows() {
     let read = read_as(include_bytes!("sample.xlsx"), None).unwrap();
     let expected = rows(
-        "早场;2030-03-15 10:00;2030-03-16;47;7.92;100\n;;;9007199254740990;5;2\n\
+        "早场;2030-03-15 10:00;2030-03-16;47;7.92;100\n;;;'9007199254740990;5;2\n\
          晚场;2030-03-15 20:00;2030-03-16 00:00;47;5;1",
     );
     assert_eq!(read, expected.unwrap());
