@@ -26,7 +26,8 @@ const STOCK: u32 = 100;
 const CLICKS_WITHIN: Duration = Duration::from_secs(2);
 const PEOPLES_CONNECTIONS: usize = 512;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Long enough for a missed turn to pass on.
+const PATIENCE: Duration = Duration::from_secs(150);
 
 /// The scripts are the first to enter, and begin at the very start, with full buckets.
 pub async fn race(rig: &Rig, mode: Mode) -> Result<Sample> {
