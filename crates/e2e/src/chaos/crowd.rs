@@ -77,8 +77,8 @@ impl Crowd {
         Some(self.returning(&call.buyer, &offer.sale.kill_id))
     }
 
-    pub fn last_pass(&self) -> Option<String> {
-        let call = self.last_call(|call| call.data["pass"].is_string())?;
+    pub fn last_pass(&self, of: impl Fn(&str) -> bool) -> Option<String> {
+        let call = self.last_call(|call| of(&call.buyer) && call.data["pass"].is_string())?;
         call.data["pass"].as_str().map(str::to_owned)
     }
 

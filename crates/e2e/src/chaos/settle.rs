@@ -117,6 +117,8 @@ async fn hears_the_truth(
     let live =
         (orders.iter()).find(|it| it.buyer == buyer && it.kill_id == kill_id && it.is_live());
     let mut shopper = crowd.returning(buyer, kill_id);
+    // A repeat is the same request again, with its pass.
+    shopper.pass = crowd.last_pass(|holder| holder == buyer);
     let mut told = shopper.call(Act::Result).await;
     let agrees = match live {
         None => told.reason == "not_found",

@@ -36,7 +36,7 @@ impl Shopper<'_> {
     /// Some try without a pass, or with that of the buyer who was let in last.
     pub async fn try_the_queue(mut self) {
         if self.chance(15) {
-            self.pass = self.crowd.last_pass();
+            self.pass = self.crowd.last_pass(|_| true);
         } else if !self.wait_in_line().await {
             return;
         }
