@@ -4,7 +4,7 @@ use indicatif::HumanCount;
 
 use super::Report;
 
-const WIDTH: u32 = 720;
+const WIDTH: u32 = 750;
 const ROW: u32 = 22;
 const BARS_AT: f64 = 160.0;
 const LONGEST_BAR: f64 = 440.0;
