@@ -74,6 +74,7 @@ impl Buyer {
             if is_final(&reply) {
                 return reply;
             }
+            back_off_if_limited(&reply).await;
             patience
                 .wait(&format!(
                     "{} gets an answer (last seen: {reply:?})",
@@ -98,6 +99,7 @@ impl Buyer {
             if is_final(&reply) {
                 return reply;
             }
+            back_off_if_limited(&reply).await;
             patience
                 .wait(&format!("{} gets a result (last seen: {reply:?})", self.id))
                 .await;
@@ -118,6 +120,13 @@ impl Buyer {
         self.order
             .post(&format!("{}/cancel", order_path(order)), &Value::Null)
             .await
+    }
+}
+
+/// Under default limits, polling on regardless would get the buyer banned.
+async fn back_off_if_limited(reply: &Reply) {
+    if reply.reason() == "rate_limited" {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
 }
 
