@@ -27,8 +27,9 @@ pub fn start(broker: Broker, pool: &PgPool, pay_window: Duration, life: &Life) -
         life.clone(),
     ));
     let watched = progress.clone();
-    life.ready_when("not consuming from RabbitMQ", move || {
-        watched.is_consuming()
+    // Only the start waits for the broker: payments must still arrive while it is away.
+    life.ready_when("not consuming from RabbitMQ yet", move || {
+        watched.has_consumed()
     });
     progress
 }

@@ -1,6 +1,9 @@
 //! Whether this instance keeps up with the queue.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 
@@ -8,11 +11,12 @@ use parking_lot::Mutex;
 pub struct Progress {
     /// When it last began to consume or met a backlog; `None` while it is not consuming.
     behind_at: Mutex<Option<Instant>>,
+    has_consumed: AtomicBool,
 }
 
 impl Progress {
-    pub fn is_consuming(&self) -> bool {
-        self.behind_at.lock().is_some()
+    pub fn has_consumed(&self) -> bool {
+        self.has_consumed.load(Relaxed)
     }
 
     pub fn has_kept_up_for(&self, period: Duration) -> bool {
@@ -21,6 +25,7 @@ impl Progress {
 
     pub(super) fn catching_up(&self) {
         *self.behind_at.lock() = Some(Instant::now());
+        self.has_consumed.store(true, Relaxed);
     }
 
     pub(super) fn disconnected(&self) {

@@ -54,12 +54,16 @@ async fn deciding_resumes_when_the_broker_is_back() {
     let hold = desk.stock(1).await.crowd(1);
     desk.link(To::RabbitMq).cut();
     for service in desk.services() {
-        eventually_eq("readiness", 503, async || readiness(service).await).await;
+        eventually("the cut is noticed", async || {
+            service.log().contains("consuming orders")
+        })
+        .await;
+        // A load balancer must go on sending it payments.
+        eventually_eq("readiness", 200, async || readiness(service).await).await;
     }
     desk.publish(&hold).await;
     desk.link(To::RabbitMq).restore();
     assert_eq!(desk.verdict(&hold).await["accepted"], 1);
-    eventually_eq("readiness", 200, async || readiness(&desk.order[0]).await).await;
 }
 
 #[tokio::test]
