@@ -90,7 +90,9 @@ impl Relay {
         wait: Duration,
     ) -> Option<Verdict> {
         if wait.is_zero() {
-            self.publish(message, spans).await;
+            timeout(ANSWER_WAIT, self.publish(message, spans))
+                .await
+                .ok();
             return None;
         }
         let (sender, verdict) = oneshot::channel();
@@ -130,12 +132,7 @@ impl Relay {
             drop(link);
             confirm.await.ok()
         });
-        async {
-            matches!(
-                timeout(ANSWER_WAIT, confirm).await,
-                Ok(Ok(Some(Confirmation::Ack(None))))
-            )
-        }
+        async { matches!(confirm.await, Ok(Some(Confirmation::Ack(None)))) }
     }
 
     async fn keep_connected(self: Arc<Self>) {
