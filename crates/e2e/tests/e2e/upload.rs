@@ -39,6 +39,33 @@ async fn uploading_again_mid_sale_changes_neither_stock_nor_code() {
 }
 
 #[tokio::test]
+async fn the_upload_waits_out_the_lease_of_an_owner_that_crashed() {
+    const LEASE_MS: i64 = 2500;
+    let app = TestApp::builder()
+        .instances(2, 0)
+        .env("SECKILL_UPLOAD_CRON", EVERY_SECOND)
+        .start()
+        .await;
+    let mut take = redis::cmd("SET");
+    take.arg((
+        app.redis_key("seckill:upload:lock"),
+        "crashed",
+        "NX",
+        "PX",
+        LEASE_MS,
+    ));
+    let (mut redis, began) = (app.redis().await, now_ms());
+    eventually("the lock is free", async || {
+        take.query_async::<bool>(&mut redis).await.unwrap()
+    })
+    .await;
+
+    let before = uploads(&app);
+    eventually("the upload runs again", async || uploads(&app) > before).await;
+    assert!(now_ms() >= began + LEASE_MS);
+}
+
+#[tokio::test]
 async fn the_upload_takes_long_sessions_and_the_next_three_days() {
     let app = TestApp::builder()
         .env("SECKILL_UPLOAD_CRON", EVERY_SECOND)

@@ -3,11 +3,19 @@
 
 use std::{pin::pin, time::Duration};
 
-use common::ids::{ItemId, SessionId, SkuId};
+use common::{
+    ids::{ItemId, SessionId, SkuId},
+    ledger::within,
+};
 use futures::{StreamExt, stream};
-use product_client::ProductClient;
+use product_client::{ProductClient, SkuInfo};
 use serde_json::{Map, Value};
 use sqlx::{PgPool, types::Json};
+
+use super::LEDGER_WAIT;
+
+/// What the product service said of an item: its details, or the problem.
+type Answer = (ItemId, Option<Json<SkuInfo>>, Option<String>);
 
 const LOOKUPS_AT_ONCE: usize = 16;
 const ITEMS_A_WRITE: usize = 2000;
@@ -19,11 +27,10 @@ pub async fn refresh(
     products: &ProductClient,
     session: SessionId,
 ) -> sqlx::Result<()> {
+    let items =
+        sqlx::query_as("SELECT id, sku_id FROM items WHERE session_id = $1 AND NOT removed");
     let items: Vec<(ItemId, SkuId)> =
-        sqlx::query_as("SELECT id, sku_id FROM items WHERE session_id = $1 AND NOT removed")
-            .bind(session)
-            .fetch_all(ledger)
-            .await?;
+        within(LEDGER_WAIT, items.bind(session).fetch_all(ledger)).await?;
     let lookups = stream::iter(items).map(|(item, sku)| async move {
         match products.sku(sku.0).await {
             Ok(Some(info)) if has_nul(&info) => {
@@ -47,47 +54,51 @@ pub async fn refresh(
         GATHER_FOR
     ));
     while let Some(answers) = answers.next().await {
-        let (items, fetched, problems): (Vec<ItemId>, Vec<_>, Vec<Option<String>>) =
-            answers.into_iter().collect();
-        let mut transaction = ledger.begin().await?;
-        sqlx::query("SELECT FROM sessions WHERE id = $1 FOR NO KEY UPDATE")
-            .bind(session)
-            .execute(&mut *transaction)
-            .await?;
-        sqlx::query(
-            "WITH changed AS (
-                 UPDATE item_details d
-                 SET fetched = coalesce(new.fetched, d.fetched), problem = new.problem
-                 FROM unnest($2::integer[], $3::jsonb[], $4::text[]) AS new (item_id, fetched, problem)
-                 JOIN item_details old USING (item_id)
-                 WHERE d.item_id = new.item_id
-                   AND (new.fetched <> old.fetched OR new.problem IS DISTINCT FROM old.problem)
-                 RETURNING new.fetched <> old.fetched AS shows)
-             UPDATE sessions SET revision = revision + 1
-             WHERE id = $1 AND EXISTS (SELECT FROM changed WHERE shows)",
-        )
-        .bind(session)
-        .bind(items)
-        .bind(fetched)
-        .bind(problems)
-        .execute(&mut *transaction)
-        .await?;
-        transaction.commit().await?;
+        within(LEDGER_WAIT, store(ledger, session, answers)).await?;
     }
     Ok(())
 }
 
+async fn store(ledger: &PgPool, session: SessionId, answers: Vec<Answer>) -> sqlx::Result<()> {
+    let (items, fetched, problems): (Vec<ItemId>, Vec<_>, Vec<Option<String>>) =
+        answers.into_iter().collect();
+    let mut transaction = ledger.begin().await?;
+    sqlx::query("SELECT FROM sessions WHERE id = $1 FOR NO KEY UPDATE")
+        .bind(session)
+        .execute(&mut *transaction)
+        .await?;
+    sqlx::query(
+        "WITH changed AS (
+             UPDATE item_details d
+             SET fetched = coalesce(new.fetched, d.fetched), problem = new.problem
+             FROM unnest($2::integer[], $3::jsonb[], $4::text[]) AS new (item_id, fetched, problem)
+             JOIN item_details old USING (item_id)
+             WHERE d.item_id = new.item_id
+               AND (new.fetched <> old.fetched OR new.problem IS DISTINCT FROM old.problem)
+             RETURNING new.fetched <> old.fetched AS shows)
+         UPDATE sessions SET revision = revision + 1
+         WHERE id = $1 AND EXISTS (SELECT FROM changed WHERE shows)",
+    )
+    .bind(session)
+    .bind(items)
+    .bind(fetched)
+    .bind(problems)
+    .execute(&mut *transaction)
+    .await?;
+    transaction.commit().await
+}
+
 /// Postgres cannot store that character.
 pub fn has_nul(object: &Map<String, Value>) -> bool {
-    fn within(value: &Value) -> bool {
+    fn holds_nul(value: &Value) -> bool {
         match value {
             Value::String(text) => text.contains('\0'),
-            Value::Array(values) => values.iter().any(within),
+            Value::Array(values) => values.iter().any(holds_nul),
             Value::Object(object) => has_nul(object),
             _ => false,
         }
     }
     object
         .iter()
-        .any(|(key, value)| key.contains('\0') || within(value))
+        .any(|(key, value)| key.contains('\0') || holds_nul(value))
 }

@@ -66,6 +66,23 @@ async fn clients_that_hang_up_strand_no_unit() {
         );
         stream.write_all(request.as_bytes()).await.unwrap();
     }
+    // This one is sure to hang up after its grant: the ledger cannot answer before.
+    let mut ledger = app.db.begin().await.unwrap();
+    sqlx::query("LOCK orders IN SHARE MODE")
+        .execute(&mut *ledger)
+        .await
+        .unwrap();
+    let (ann, witness) = (app.buyer("ann"), app.buyer("ann"));
+    let granted = eventually("the grant is made", async || {
+        witness.result(&sale).await.reason() == "pending"
+    });
+    tokio::select! {
+        reply = ann.kill(&sale) => panic!("answered too soon: {reply:?}"),
+        () = granted => {}
+    }
+    drop(ledger);
+    witness.final_result(&sale).await.expect("won");
+
     app.crowd(&sale, 300).await;
     settles_at(&app, &sale, 0, 300).await;
     assert_eq!(app.count("SELECT count(*) FROM orders").await, 300);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use e2e::{Sale, SaleSpec, TestApp, eventually, now_ms};
+use e2e::{Sale, SaleSpec, TestApp, eventually, eventually_some, now_ms};
 use serde_json::json;
 
 use super::settles_at;
@@ -40,9 +40,14 @@ async fn early_requests_and_wrong_keys_use_nothing_up() {
 #[tokio::test]
 async fn no_listing_from_before_the_start_outlives_it() {
     let app = TestApp::start().await;
-    let sale = app
-        .sale(SaleSpec::new(1).starts_in(Duration::from_secs(2)))
-        .await;
+    // On a slow machine the sale may have begun before it is listed.
+    let sale = eventually_some("a sale is listed before its start", async || {
+        let sale = app
+            .sale(SaleSpec::new(1).starts_in(Duration::from_secs(2)))
+            .await;
+        (now_ms() + 500 < sale.start_time).then_some(sale)
+    })
+    .await;
     let (public, path) = (app.public(), format!("/sku/seckill/{}", sale.sku_id));
     // No pause, so that the last of these is made a moment before the start.
     while now_ms() < sale.start_time {
@@ -52,7 +57,9 @@ async fn no_listing_from_before_the_start_outlives_it() {
         }
     }
     assert_eq!(public.get(&path).await.data()["randomCode"], sale.key);
-    let current = public.get("/currentSeckillSkus").await;
+    let current = public
+        .get(&format!("/currentSeckillSkus?skuIds={}", sale.sku_id))
+        .await;
     assert_eq!(current.data()[0]["randomCode"], sale.key);
     assert_eq!(current.header("cache-control"), Some("public, max-age=1"));
     assert_eq!(
