@@ -9,6 +9,7 @@ mod export;
 mod history;
 mod import;
 mod items;
+mod lines;
 mod orders;
 mod sessions;
 mod times;

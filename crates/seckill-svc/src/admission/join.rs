@@ -81,8 +81,11 @@ async fn enter(
     waiting: &[Waiting],
 ) -> sqlx::Result<HashMap<BuyerId, i32>> {
     let mut ledger = line::begin(ledger).await?;
+    // The start may have been postponed since this instance read it.
     let lock = sqlx::query_as(
-        "UPDATE lines SET shuffled = coalesce(shuffled, CASE WHEN now() >= $2 THEN size END)
+        "UPDATE lines SET shuffled = coalesce(shuffled, CASE WHEN now() >= $2 AND now() >= (
+             SELECT start_time FROM sessions s JOIN items i ON i.session_id = s.id WHERE i.id = $1
+         ) THEN size END)
          WHERE item_id = $1 RETURNING size, drawn_at IS NOT NULL",
     );
     let lock = lock.bind(item).bind(in_order_from);

@@ -147,6 +147,10 @@ async fn orders_fix_what_may_no_longer_change() {
     admin.patch(&path, &end).await.expect("ok");
     let heard = async || app.buyers(1)[0].kill(&sale).await.reason().to_owned();
     eventually_eq("the sale ends", "ended", heard).await;
+    app.execute("UPDATE sessions SET closed_for = end_time WHERE end_time < now()")
+        .await;
+    let reopen = json!({"endTime": now_ms() + DAY});
+    admin.patch(&path, &reopen).await.expect("conflict");
 
     // The copy has no orders: it moves into play, and can go.
     let path = format!("/admin/sessions/{}", copy["id"].as_str().unwrap());

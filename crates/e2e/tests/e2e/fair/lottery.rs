@@ -64,6 +64,33 @@ async fn enter_and_draw(app: &TestApp, sale: &Sale, buyers: usize, turns: usize)
     crowd.0.into_iter().map(|(buyer, _)| buyer).collect()
 }
 
+/// For a drawn lottery whose every unit is kept for an open turn.
+async fn expect_promises_to_be_kept(app: &TestApp, sale: &Sale) {
+    let admin = app.admin();
+    let session = format!("/admin/sessions/{}", sale.session_id);
+    let item = format!("/admin/items/{}", sale.kill_id);
+    let more = json!({"items": SaleSpec::new(1).sku(7).body()["items"]});
+    for (refusal, cause) in [
+        (
+            admin.post(&format!("{session}/items"), &more).await,
+            "after drawTime",
+        ),
+        (
+            admin.patch(&item, &json!({"seckillLimit": 3})).await,
+            "units are kept",
+        ),
+        (
+            admin.patch(&item, &json!({"seckillCount": 9})).await,
+            "units are kept",
+        ),
+        (admin.delete(&item).await, "have entered"),
+        (admin.delete(&session).await, "have entered"),
+    ] {
+        refusal.expect("conflict");
+        assert!(refusal.msg().contains(cause), "{cause}: {refusal:?}");
+    }
+}
+
 #[tokio::test]
 async fn only_those_drawn_buy_and_anyone_can_check_the_draw() {
     let app = TestApp::builder().instances(2, 1).proxied().start().await;
@@ -87,6 +114,7 @@ async fn only_those_drawn_buy_and_anyone_can_check_the_draw() {
     let ranked = enter_and_draw(&app, &sale, 60, 5).await;
     let late = app.buyer("late").via(&app.seckill[0]);
     reserve(&late, &sale).await.expect("ended");
+    expect_promises_to_be_kept(&app, &sale).await;
     reservation(&late, &sale).await.expect("not_found");
     await_status(&ranked[4], &sale, "drawn").await;
     let waiting = reservation(&ranked[7], &sale).await.expect("ok");

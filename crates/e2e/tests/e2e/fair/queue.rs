@@ -131,6 +131,50 @@ async fn a_pass_is_for_one_buyer_and_item_and_outlasts_its_key() {
     buy(&bob, &sale, &pass).await.expect("won");
 }
 
+/// A line rests for a second at most, so this waits until it was tended with more admissions due.
+async fn expect_turns_to_stop_at(app: &TestApp, count: i64) {
+    let turns = async || app.count("SELECT count(*) FROM turns").await;
+    eventually("so many are let in", async || turns().await >= count).await;
+    let tended = "SELECT count(*) FROM lines
+                  WHERE rest_until > (SELECT max(called_at) FROM turns) + interval '1300 ms'";
+    eventually("the line stands still", async || {
+        app.count(tended).await == 1
+    })
+    .await;
+    assert_eq!(turns().await, count);
+}
+
+#[tokio::test]
+async fn a_postponed_room_is_shuffled_at_its_new_start() {
+    let app = TestApp::builder().instances(1, 0).start().await;
+    let sale = app.sale(room(1)).await;
+    let item = format!("/admin/items/{}", sale.kill_id);
+    let [ann, bob] = ["ann", "bob"].map(|name| app.buyer(name));
+    join(&ann, &sale).await;
+    // With no stock, nobody is let in.
+    app.admin()
+        .patch(&item, &json!({"seckillCount": 0}))
+        .await
+        .expect("ok");
+    let shuffled = async |size| {
+        let lines = "SELECT coalesce(max(shuffled), -1)::bigint FROM lines";
+        eventually("the room is shuffled", async || {
+            app.count(lines).await == size
+        })
+        .await;
+    };
+    start_now(&app, &sale).await;
+    shuffled(1_i64).await;
+
+    edit(&app, &sale, json!({"startTime": sale.start_time}))
+        .await
+        .expect("ok");
+    let early = async || ask(&bob, &sale, &Value::Null).await.data()["shuffled"] == false;
+    eventually("the room takes early buyers again", early).await;
+    start_now(&app, &sale).await;
+    shuffled(2).await;
+}
+
 #[tokio::test]
 async fn buyers_are_let_in_no_faster_than_the_rate_or_the_stock() {
     let app = TestApp::builder().instances(2, 0).start().await;
@@ -140,8 +184,7 @@ async fn buyers_are_let_in_no_faster_than_the_rate_or_the_stock() {
         join(&buyer, &sale).await;
     }
     start_now(&app, &sale).await;
-    let turns = async || app.count("SELECT count(*) FROM turns").await;
-    eventually_eq("the number let in", 20, turns).await;
+    expect_turns_to_stop_at(&app, 20).await;
     let too_early = "SELECT count(*) FROM turns, sessions
                      WHERE called_at < start_time + (place + 1) * interval '100 ms'";
     assert_eq!(app.count(too_early).await, 0);
@@ -151,7 +194,9 @@ async fn buyers_are_let_in_no_faster_than_the_rate_or_the_stock() {
         .patch(&item, &json!({"seckillCount": 44}))
         .await
         .expect("ok");
-    eventually_eq("the number let in", 22, turns).await;
+    expect_turns_to_stop_at(&app, 22).await;
+    let postponed = edit(&app, &sale, json!({"startTime": now_ms() + 600_000})).await;
+    postponed.expect("conflict");
 }
 
 #[tokio::test]
@@ -178,6 +223,9 @@ async fn a_missed_turn_passes_on_and_its_buyer_goes_to_the_back() {
     app.pay("p-1", &order).await.expect("ok");
     let heard = async || ask(&cat, &sale, &Value::Null).await.data()["mayReturn"].clone();
     eventually_eq("sold out for good", false, heard).await;
+    age_turns(&app).await;
+    let heard = async || ask(&bob, &sale, &Value::Null).await.reason().to_owned();
+    eventually_eq("the winner's answer", "already_bought", heard).await;
 }
 
 #[tokio::test]

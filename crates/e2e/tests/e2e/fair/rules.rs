@@ -68,6 +68,10 @@ async fn a_wrong_rule_is_refused_by_name_and_defaults_are_shown() {
         ("drawTime", lottery("2999-01-01 10:01")),
         ("drawTime", lottery("2998-01-01")),
         ("drawTime", lottery("soon")),
+        (
+            "drawTime",
+            json!({"mode": "lottery", "reserveStart": "2020-01-01", "drawTime": "2020-01-02"}),
+        ),
         ("admitRate", json!({"admitRate": 5})),
         ("admitRate", json!({"mode": "queue", "admitRate": 0})),
         (
@@ -89,6 +93,17 @@ async fn a_wrong_rule_is_refused_by_name_and_defaults_are_shown() {
     assert_eq!(session["drawTime"], session["startTime"]);
     assert_eq!(session["buyWindowSeconds"], 600);
     let path = format!("/admin/sessions/{}", session["id"].as_str().unwrap());
+    let clone = async |start: i64| {
+        let body = json!({"startTime": start});
+        app.admin().post(&format!("{path}/clone"), &body).await
+    };
+    let a_day_later = |field: &str| session[field].as_i64().unwrap() + 86_400_000;
+    let copy = clone(a_day_later("startTime")).await.expect("ok");
+    for field in ["reserveStart", "drawTime", "startTime", "endTime"] {
+        assert_eq!(copy[field], a_day_later(field), "{field}");
+    }
+    clone(now_ms() - 1000).await.expect("bad_request");
+
     let queue = app
         .admin()
         .patch(&path, &json!({"mode": "queue"}))

@@ -253,6 +253,13 @@ async fn a_deleted_rehearsal_is_purged_but_for_its_payments() {
     desk.pay("p-2", &cancelled).await.expect("ok");
     desk.buy(real, "ann", 1).await;
 
+    desk.execute(
+        "INSERT INTO entrants SELECT id, n, 'b' || n FROM items, generate_series(0, total + 1999) n;
+         INSERT INTO turns SELECT id, 0, now(), 'b0' FROM items;
+         INSERT INTO draw_pages SELECT id, 0, '', '{0}', '' FROM items",
+    )
+    .await;
+
     desk.edit_session(rehearsal, "deleted = true").await;
     desk.buyer("ann").get_order(&paid).await.expect("not_found");
     let purged = async || {
@@ -260,6 +267,13 @@ async fn a_deleted_rehearsal_is_purged_but_for_its_payments() {
             .await
     };
     eventually_eq("the purged sessions", 1, purged).await;
+    for (rows, of_the_real_sale) in [
+        ("SELECT count(*) FROM entrants", 2001),
+        ("SELECT count(*) FROM turns", 1),
+        ("SELECT count(*) FROM draw_pages", 1),
+    ] {
+        assert_eq!(desk.count(rows).await, of_the_real_sale, "{rows}");
+    }
     assert_eq!(desk.count("SELECT count(*) FROM orders").await, 1);
     assert_eq!(desk.count("SELECT count(*) FROM entries").await, 1);
     assert_eq!(

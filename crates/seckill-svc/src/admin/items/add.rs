@@ -31,7 +31,7 @@ pub struct MoreItems {
     params(("id" = SessionId, Path), ("If-Match" = Option<String>, Header), WithItems),
     request_body = MoreItems,
     responses((status = 200, description = "The session", body = Reply<AdminSession>),
-              (status = 409, description = "The session has one of these SKUs already")))]
+              (status = 409, description = "The session has one of these SKUs already, or its draw is past")))]
 pub async fn add_items(
     editor: Editor,
     Path(id): Path<SessionId>,
@@ -41,6 +41,10 @@ pub async fn add_items(
     let currency = editor.app.settings.shared.currency;
     let items = check_all(body.items, currency)?;
     let mut change = editor.open(id).await?;
+    if change.session.terms.entries_have_closed() {
+        let message = "items: cannot be added after drawTime, because nobody could enter for them";
+        return Err(Refusal::Conflict(message.into()));
+    }
     let present = "SELECT sku_id FROM items WHERE session_id = $1 AND NOT removed ORDER BY sku_id";
     let present = sqlx::query_scalar(present).bind(id);
     let present: Vec<SkuId> = present.fetch_all(&mut *change.ledger).await?;

@@ -20,6 +20,7 @@ use crate::admin::{
     change::{Change, Details, Editor},
     checks::{self, AtField, SkuInfo},
     history::{Action, Note},
+    lines,
 };
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -89,7 +90,7 @@ async fn open(editor: &Editor, id: KillId) -> Result<(Change<'_>, Stored), Refus
     params(("killId" = KillId, Path), ("If-Match" = Option<String>, Header)),
     request_body = ItemPatch,
     responses((status = 200, description = "The item", body = Reply<AdminItem>),
-              (status = 409, description = "The total is below what is taken, or somebody else has edited the item")))]
+              (status = 409, description = "The total is below what is taken or kept for those drawn, or somebody else has edited the item")))]
 pub async fn edit_item(
     editor: Editor,
     Path(id): Path<KillId>,
@@ -103,6 +104,7 @@ pub async fn edit_item(
         let message = format!("seckillCount: {total} is below the {taken} already taken");
         return Err(Refusal::Conflict(message.into()));
     }
+    lines::require_units_kept(&mut change, (item.id, item.taken), &item.terms, &new).await?;
     sqlx::query(
         "WITH details AS (UPDATE item_details SET given = $6, version = $7 WHERE item_id = $1)
          UPDATE items SET price = $2, total = $3, purchase_limit = $4, sort = $5 WHERE id = $1",
@@ -127,7 +129,7 @@ pub async fn edit_item(
 #[utoipa::path(delete, path = "/admin/items/{killId}", tag = "Admin", security(("admin" = [])),
     params(("killId" = KillId, Path), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "Removed"),
-              (status = 409, description = "It has orders, or somebody else has edited it")))]
+              (status = 409, description = "It has orders or lottery entries, or somebody else has edited it")))]
 pub async fn remove_item(editor: Editor, Path(id): Path<KillId>) -> Answer<()> {
     let (mut change, item) = open(&editor, id).await?;
     if item.taken > 0 {
@@ -137,6 +139,7 @@ pub async fn remove_item(editor: Editor, Path(id): Path<KillId>) -> Answer<()> {
         );
         return Err(Refusal::Conflict(message.into()));
     }
+    lines::require_no_entries(&mut change, Some(item.id), "the item cannot be removed").await?;
     let remove = sqlx::query("UPDATE items SET removed = true, total = 0 WHERE id = $1");
     remove.bind(item.id).execute(&mut *change.ledger).await?;
     log_total(&mut change, &item, 0).await?;

@@ -80,6 +80,24 @@ impl SessionTerms {
         self.rules.reserve_start.unwrap_or(self.start_time)
     }
 
+    /// Whether this is a lottery that nobody can enter any more.
+    pub fn entries_have_closed(&self) -> bool {
+        self.rules
+            .draw_time
+            .is_some_and(|draw| draw <= Millis::now())
+    }
+
+    /// A lottery that began like that would draw nobody, and sell nothing.
+    pub fn check_new_lottery(&self) -> Result<(), Refusal> {
+        if self.entries_have_closed() {
+            return Err(Refusal::field(
+                "drawTime",
+                "is in the past, so nobody could enter",
+            ));
+        }
+        Ok(())
+    }
+
     /// The checks that span fields. They hold for a new, an edited and a cloned session.
     pub fn check(&self) -> Result<(), Refusal> {
         if self.end_time <= self.start_time {

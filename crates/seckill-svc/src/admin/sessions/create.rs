@@ -72,6 +72,7 @@ pub async fn clone_session(
 }
 
 async fn create(editor: &Editor, new: &NewSession, items: WithItems) -> Result<Response, Refusal> {
+    new.terms.check_new_lottery()?;
     let Editor { app, admin, .. } = editor;
     let mut ledger = app.ledger.begin().await?;
     let id = insert(&mut ledger, admin, new, app.settings.shared.currency).await?;

@@ -21,6 +21,7 @@ use crate::{
         change::{Change, Details, Editor},
         checks::{self, AtField},
         history::{Action, Note},
+        lines,
         times::{Edge, TypedTime},
     },
     catalog::{Eligibility, Mode},
@@ -101,8 +102,13 @@ pub async fn edit_session(
     }
     if new.mode != old.mode {
         require_no_orders(&mut change, "mode: cannot be changed").await?;
+        new.check_new_lottery()?;
     }
-    rules::spare_lines(&mut change.ledger, id, &old, &new).await?;
+    if new.end_time > old.end_time {
+        require_not_closed(&mut change).await?;
+    }
+    lines::follow_rules(&mut change.ledger, id, &old, &new).await?;
+    lines::follow_start(&mut change.ledger, id, &old, &new).await?;
     // A later end brings a retired session back into play.
     sqlx::query(
         "UPDATE sessions SET name = $2, start_time = $3, end_time = $4, mode = $5, rules = $6,
@@ -120,6 +126,19 @@ pub async fn edit_session(
     let note = Note::new(Action::Edit, None, &json!(old), &json!(new));
     change.commit(vec![note], Details::Keep).await?;
     read::reply(&editor.app, id, items).await
+}
+
+/// After `session.closed` the shop may have sold the unsold units elsewhere.
+async fn require_not_closed(change: &mut Change<'_>) -> Result<(), Refusal> {
+    let closed = sqlx::query_scalar("SELECT closed_for >= end_time FROM sessions WHERE id = $1");
+    let closed = closed.bind(change.session.id);
+    let closed: bool = closed.fetch_one(&mut *change.ledger).await?;
+    if closed {
+        let message = "endTime: cannot be extended, because the session has closed and its unsold \
+                       units have gone back to the shop; clone the session instead";
+        return Err(Refusal::Conflict(message.into()));
+    }
+    Ok(())
 }
 
 async fn require_no_orders(change: &mut Change<'_>, refused: &str) -> Result<(), Refusal> {
@@ -142,11 +161,13 @@ async fn require_no_orders(change: &mut Change<'_>, refused: &str) -> Result<(),
 #[utoipa::path(delete, path = "/admin/sessions/{id}", tag = "Admin", security(("admin" = [])),
     params(("id" = SessionId, Path), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "Deleted"),
-              (status = 409, description = "It has orders, or somebody else has edited it")))]
+              (status = 409, description = "It has orders or lottery entries, or somebody else has edited it")))]
 pub async fn delete_session(editor: Editor, Path(id): Path<SessionId>) -> Answer<()> {
     let mut change = editor.open(id).await?;
     if !change.session.terms.test {
-        require_no_orders(&mut change, "it can be stopped but not deleted").await?;
+        let refused = "it can be stopped but not deleted";
+        require_no_orders(&mut change, refused).await?;
+        lines::require_no_entries(&mut change, None, refused).await?;
     }
     let delete = sqlx::query("UPDATE sessions SET deleted = true WHERE id = $1");
     delete.bind(id).execute(&mut *change.ledger).await?;

@@ -1,9 +1,8 @@
 //! Setting a session's rules: who may buy, and the schedule of a lottery or a waiting room.
 
 use chrono_tz::Tz;
-use common::{ids::SessionId, reply::Refusal, time::Millis};
+use common::{reply::Refusal, time::Millis};
 use serde::{Deserialize, Deserializer};
-use sqlx::PgConnection;
 
 use super::body::SessionTerms;
 use crate::{
@@ -55,39 +54,4 @@ impl RulesChange {
         (terms.mode, terms.rules) = (mode, rules.with_defaults(mode));
         Ok(())
     }
-}
-
-/// Refuses an edit that would drop an entry or repeat a draw. Lines that nobody has joined are
-/// started afresh where the edit needs that.
-pub async fn spare_lines(
-    ledger: &mut PgConnection,
-    session: SessionId,
-    old: &SessionTerms,
-    new: &SessionTerms,
-) -> Result<(), Refusal> {
-    let new_mode = new.mode != old.mode;
-    if !new_mode && new.rules.draw_time == old.rules.draw_time {
-        return Ok(());
-    }
-    let lock = sqlx::query_as(
-        "SELECT size > 0, drawn_at IS NOT NULL FROM lines
-         WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)
-         ORDER BY item_id FOR UPDATE",
-    );
-    let lines: Vec<(bool, bool)> = lock.bind(session).fetch_all(&mut *ledger).await?;
-    if !new_mode && !lines.iter().any(|(_, drawn)| *drawn) {
-        return Ok(());
-    }
-    if lines.iter().any(|(joined, _)| *joined) {
-        return Err(Refusal::Conflict(match new_mode {
-            true => "mode: cannot be changed, because buyers have entered".into(),
-            false => "drawTime: cannot be changed, because the draw is made".into(),
-        }));
-    }
-    let clear = sqlx::query(
-        "DELETE FROM lines
-         WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)",
-    );
-    clear.bind(session).execute(ledger).await?;
-    Ok(())
 }

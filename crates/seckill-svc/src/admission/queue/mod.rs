@@ -96,7 +96,13 @@ async fn stand(
             return Ok(QueueStatus::Admitted { pass, buy_by });
         }
         let view = sale.live.view.load_full();
-        if line.shuffled.is_some() && view.is_some_and(|view| view.is_sold_out(item)) {
+        if let Some(view) = view.filter(|it| line.shuffled.is_some() && it.is_sold_out(item)) {
+            if !view.rules_out(item, buyer)
+                && let Ordered::Live(order) = ordered(app, item, buyer).await?
+            {
+                return Err(Refusal::AlreadyBought(order));
+            }
+            // Newcomers get no place now, so that a sold-out crowd stays away from Postgres.
             let may_return = sale.live.may_return(item);
             return Err(Refusal::SoldOut { may_return });
         }

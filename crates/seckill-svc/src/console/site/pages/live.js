@@ -4,7 +4,7 @@ import { call, download, get, mayEdit, now } from "../api.js";
 import { h, put, refresh } from "../dom.js";
 import { MODES, badges, date, duration, hours, itemName, money, number, phaseOf, zoneName } from "../format.js";
 import { trafficChart } from "../parts/chart.js";
-import { ask, field, timeField } from "../parts/forms.js";
+import { ask, checkbox, field, timeField } from "../parts/forms.js";
 import { addItem, editItem, removeItem } from "../parts/item-forms.js";
 import { STAGES, sessionUnits, stockBar, sumOf, unitFigures } from "../parts/units.js";
 import { button, card, linkButton, pager, problem, table, toast } from "../parts/widgets.js";
@@ -41,8 +41,9 @@ function stop({ id, name }) {
   ask(t("Stop {0}?", name), { submit: t("Stop sale"), look: "danger", onSubmit }, h("p", effect));
 }
 
-function clone({ id, name }) {
-  const onSubmit = async (body) => {
+function clone({ id, name, test }) {
+  const onSubmit = async (values) => {
+    const body = { ...values, test: "test" in values };
     const { data } = await call("POST", `/sessions/${id}/clone`, { body, query: { items: false } });
     go(`/sales/${data.id}`);
   };
@@ -52,6 +53,7 @@ function clone({ id, name }) {
     h("p.muted", t("The copy has the same items, rules and length.")),
     field(t("Name"), "name", { value: name, required: true }),
     timeField(t("Start"), "startTime", undefined, { hint: zoneName() }),
+    checkbox(t("A rehearsal: not listed, and can be deleted with its orders"), "test", test),
   );
 }
 

@@ -38,7 +38,8 @@ export function itemBody(values, at) {
 /** @param {string} sessionId */
 export function addItem(sessionId) {
   const onSubmit = async (values) => {
-    await call("POST", `/sessions/${sessionId}/items`, { body: { items: [itemBody(values, "items[0].")] } });
+    const body = { items: [itemBody(values, "items[0].")] };
+    await call("POST", `/sessions/${sessionId}/items`, { body, query: { items: false } });
     toast(t("Saved."));
   };
   ask(t("Add an item"), { submit: t("Add"), onSubmit }, fields(itemFields("items[0].")));
