@@ -4,8 +4,9 @@ use tracing_subscriber::EnvFilter;
 
 /// Writes JSON lines to standard error, filtered by `SECKILL_LOG`.
 pub fn init() {
-    let filter = EnvFilter::try_from_env("SECKILL_LOG")
-        .unwrap_or_else(|_| EnvFilter::new("info,lapin=off,sqlx=error,tokio_cron_scheduler=warn"));
+    let filter = EnvFilter::try_from_env("SECKILL_LOG").unwrap_or_else(|_| {
+        EnvFilter::new("info,lapin=off,redis=off,sqlx=error,tokio_cron_scheduler=warn")
+    });
     tracing_subscriber::fmt()
         .json()
         .flatten_event(true)

@@ -152,7 +152,7 @@ async fn a_sale_runs_over_tls_and_a_wrong_certificate_or_password_is_named() {
             To::Redis,
             redis_url,
             redis_url.replace(&redis_password, wrong),
-            "authentication failed",
+            "WRONGPASS",
         ),
         (
             To::RabbitMq,
