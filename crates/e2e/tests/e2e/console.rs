@@ -121,6 +121,7 @@ async fn a_sale_is_made_bought_from_watched_and_stopped() {
         .expect(&[("won", 9), ("sold_out", 11)]);
     see_units(&console, "available", "0").await;
     console.click(".tabs", "10 min").await;
+    console.see(".tabs [aria-current]", "10 min").await;
     console.see(".legend", "Won 10 Pending 0 Sold out 11").await;
 
     console.click(".items", "Edit").await;
