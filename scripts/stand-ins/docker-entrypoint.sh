@@ -5,7 +5,8 @@ set -euo pipefail
 create_database() {
     install -d -m 700 -o postgres "${PGDATA%/*}" "$PGDATA"
     echo "$POSTGRES_PASSWORD" >/tmp/password
-    gosu postgres initdb --username="$POSTGRES_USER" --pwfile=/tmp/password
+    # A debug build spends so long on the usual 4,096 rounds that a busy machine's logins time out.
+    gosu postgres initdb --set scram_iterations=16 --username="$POSTGRES_USER" --pwfile=/tmp/password
     rm /tmp/password
     echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
     echo "listen_addresses = '*'" >>"$PGDATA/postgresql.conf"
