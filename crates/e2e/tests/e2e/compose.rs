@@ -28,7 +28,7 @@ async fn a_rolling_restart_fails_no_request() {
          SECKILL_PAYMENT_SECRET={PAYMENT_SECRET}\n\
          SECKILL_PAY_WINDOW=3s\n\
          SECKILL_PAY_GRACE=1s\n\
-         SECKILL_VERDICT_WAIT=20s\n"
+         SECKILL_VERDICT_WAIT=10s\n"
     );
     std::fs::write(Path::new(&folder).join(".env"), settings).unwrap();
     run("docker compose up --wait --wait-timeout 300").await;
