@@ -88,6 +88,10 @@ impl Catalog {
         self.loaded.load(Ordering::Acquire)
     }
 
+    pub fn has(&self, session: SessionId) -> bool {
+        self.snapshot.load().contains_key(&session)
+    }
+
     pub fn set_loaded(&self) {
         self.loaded.store(true, Ordering::Release);
     }

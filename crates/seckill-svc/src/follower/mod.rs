@@ -80,7 +80,11 @@ async fn supervise(app: Arc<App>) {
             }
             if !app.catalog.is_loaded() {
                 futures::future::join_all(first_passes).await;
-                app.catalog.set_loaded();
+                // A pass may have failed, and a session that is missing would be `not_found`.
+                let mut in_ledger = followers.iter().filter(|(_, head)| head.borrow().is_some());
+                if in_ledger.all(|(id, _)| app.catalog.has(*id)) {
+                    app.catalog.set_loaded();
+                }
             }
         }
         timeout(POLL_EVERY, app.catalog.stale.notified()).await.ok();
