@@ -187,9 +187,9 @@ services:
     depends_on: *after-secrets
     # So that Ctrl-C reaches a command that handles no signals.
     init: true
-    working_dir: /work
+    working_dir: /checkout
     volumes:
-      - .:/work:ro
+      - .:/checkout:ro
       - app-secrets:/secrets/app:ro
       - postgres-secret:/secrets/postgres:ro
       - redis-secret:/secrets/redis:ro

@@ -15,7 +15,7 @@ groups:
         annotations: { summary: "{{ $labels.instance }} is not ready" }
 
       - alert: SeckillTaskFailing
-        expr: max by (task) (seckill_task_failing) > 0
+        expr: max by (task) (seckill_task_failing{task!="sending traces"}) > 0
         for: 2m
         labels: { severity: page }
         annotations: { summary: "{{ $labels.task }} keeps failing" }
