@@ -57,6 +57,7 @@ struct Inner {
     is_draining: AtomicBool,
     draining: CancellationToken,
     stopping: CancellationToken,
+    settled: CancellationToken,
     work: TaskTracker,
     checks: Mutex<Vec<(&'static str, Check)>>,
     failure: Mutex<Option<anyhow::Error>>,
@@ -66,6 +67,11 @@ impl Life {
     /// Runs a background job that may be dropped at any await when the process stops.
     pub fn spawn(&self, job: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.0.stopping.child_token().run_until_cancelled_owned(job));
+    }
+
+    /// Runs a background job that the work in [`Self::spawn_to_finish`] needs, until that is done.
+    pub fn spawn_until_settled(&self, job: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.0.settled.child_token().run_until_cancelled_owned(job));
     }
 
     /// Runs work that the process waits for before it exits. A loop watches [`Self::stopping`].
@@ -141,6 +147,7 @@ impl Life {
         {
             tracing::warn!("left unfinished work to the other instances");
         }
+        self.0.settled.cancel();
         self.0.failure.lock().take().map_or(Ok(()), Err)
     }
 }

@@ -56,8 +56,7 @@ impl Relay {
         });
         let checked = relay.clone();
         life.ready_when("RabbitMQ is not connected", move || checked.is_up());
-        // Not tied to `life`: batches that are settling at a stop still need it.
-        tokio::spawn(relay.clone().keep_connected());
+        life.spawn_until_settled(relay.clone().keep_connected());
         Ok(relay)
     }
 

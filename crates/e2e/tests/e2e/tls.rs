@@ -102,6 +102,11 @@ async fn a_sale_runs_over_tls_and_a_wrong_certificate_or_password_is_named() {
         .await
         .unwrap();
     ask::<()>(&node, ("CLUSTER", "ADDSLOTSRANGE", 0, 16_383)).await;
+    eventually("the cluster is up", async || {
+        let info: String = ask(&node, ("CLUSTER", "INFO")).await;
+        info.contains("cluster_state:ok")
+    })
+    .await;
 
     // In each list, the first host is down.
     let [single, sentinel, cluster, amqps, nobody] =
