@@ -178,6 +178,9 @@ impl Builder {
     pub async fn start(self) -> TestApp {
         let app = self.prepare().await;
         join_all(app.services().map(Service::start)).await;
+        if app.owns_servers {
+            servers::rabbitmq::wait_until_queues_are_saved(&app.servers().rabbitmq).await;
+        }
         app
     }
 

@@ -1,6 +1,6 @@
 //! A headless Chromium, driven as a person would. Every step waits until it can be taken.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 use crate::wait::Patience;
 use crate::{Api, DEADLINE};
+
+const DOWNLOADS: &str = "Downloads";
 
 pub struct Browser {
     client: Client,
@@ -42,7 +44,8 @@ impl Browser {
                 "--no-sandbox",
                 "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             ],
-            "prefs": {"download.default_directory": folder.path()},
+            // Chromium refuses to download into the home folder itself.
+            "prefs": {"download.default_directory": folder.path().join(DOWNLOADS)},
         });
         let capabilities = [
             ("goog:chromeOptions".to_owned(), options),
@@ -60,7 +63,12 @@ impl Browser {
         }
     }
 
-    /// Where downloads land.
+    /// Where a download of this name lands.
+    pub fn download(&self, name: &str) -> PathBuf {
+        self.folder.path().join(DOWNLOADS).join(name)
+    }
+
+    /// A place for files to upload.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

@@ -2,18 +2,24 @@
 
 use std::fs::{self, File};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::process::POLL;
 use crate::server::Kind;
 use crate::{Home, Port, Process, Server, programs, write_private};
 
 /// Holds for every Erlang VM that the node starts, too. An epmd that Erlang started would be a
 /// daemon, and outlive us.
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}";
+/// RabbitMQ 3.10 pastes its folder's path into a shell command, and an open quote hangs its boot.
+const SHELL_SIGNS: &str = "'\"`$\\;&|<>()\n";
+const SAVE_WAIT: Duration = Duration::from_secs(10);
 
 /// Starts a port mapper apart from the machine's own. The nodes of one cluster share one.
 pub async fn start_epmd(home: &Home) -> Result<Arc<Server>> {
@@ -45,6 +51,14 @@ pub async fn start(
     let (port, distribution) = (Port::reserve()?, Port::reserve()?);
     let password = home.password("rabbitmq")?;
     let room = home.room(name)?;
+    ensure!(
+        !room
+            .to_string_lossy()
+            .contains(|it| SHELL_SIGNS.contains(it)),
+        "RabbitMQ cannot run in {}: choose a folder whose path has none of {}",
+        home.path().display(),
+        SHELL_SIGNS.trim_end()
+    );
     let data = room.join("data");
     // A node killed in its first boot may leave tables that it cannot start from, and nothing else.
     let first_boot = room.join("first-boot");
@@ -111,6 +125,29 @@ pub async fn start(
         File::open(room)?.sync_all()?;
     }
     Ok(server)
+}
+
+/// Waits until the node's quorum queues would survive `kill -9`. Older releases write a new queue's
+/// name to disk half a second late, and a queue that lost it never elects a leader again.
+pub async fn wait_until_queues_are_saved(server: &Server) {
+    let deadline = Instant::now() + SAVE_WAIT;
+    while !queues_are_saved(server.data()) && Instant::now() < deadline {
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Each queue has a folder in `NODE/quorum/NODE`, which `names.dets` must name.
+fn queues_are_saved(data: &Path) -> bool {
+    let folders = |of: &Path| {
+        let entries = fs::read_dir(of).into_iter().flatten().flatten();
+        entries.filter(|entry| entry.path().is_dir())
+    };
+    folders(data).all(|node| {
+        let quorum = node.path().join("quorum").join(node.file_name());
+        let names = fs::read(quorum.join("names.dets")).unwrap_or_default();
+        let names = String::from_utf8_lossy(&names);
+        folders(&quorum).all(|queue| names.contains(&*queue.file_name().to_string_lossy()))
+    })
 }
 
 /// RabbitMQ opens its port as the last step of its boot. A connection alone proves nothing, though:

@@ -67,10 +67,9 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
             .then(|| demo_shop(home.path(), &settings))
             .transpose()?;
         spawn_vital(&life, restart_crashed(servers.clone()));
-        spawn_vital(
-            &life,
-            open_doors(life.clone(), home.path().into(), demo.clone(), banner, json),
-        );
+        let (dir, servers) = (home.path().into(), servers.clone());
+        let opening = open_doors(life.clone(), dir, servers, demo.clone(), banner, json);
+        spawn_vital(&life, opening);
         serve(listener, &settings, demo, &life).await
     };
     let outcome = outcome.await;
@@ -122,6 +121,7 @@ fn spawn_vital(life: &Life, job: impl Future<Output = Result<()>> + Send + 'stat
 async fn open_doors(
     life: Life,
     dir: PathBuf,
+    servers: Arc<Servers>,
     demo: Option<Arc<Demo>>,
     banner: Banner,
     json: bool,
@@ -132,6 +132,7 @@ async fn open_doors(
     while life.not_ready().is_some() {
         tokio::time::sleep(READY_POLL).await;
     }
+    servers::rabbitmq::wait_until_queues_are_saved(&servers.rabbitmq).await;
     if let Some(demo) = demo {
         demo.open_sales()
             .await

@@ -139,9 +139,7 @@ async fn a_sale_is_made_bought_from_watched_and_stopped() {
     app.buyer("late").kill(&sale).await.expect("stopped");
 
     console.click("main", "Export").await;
-    let file = console
-        .folder()
-        .join(format!("orders-{}.csv", sale.session_id));
+    let file = console.download(&format!("orders-{}.csv", sale.session_id));
     let csv = eventually_some("the export is saved", async || {
         std::fs::read_to_string(&file)
             .ok()

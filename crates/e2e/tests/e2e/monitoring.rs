@@ -168,7 +168,7 @@ async fn the_dashboard_and_the_alerts_find_their_series_in_prometheus() {
     assert!(queries.len() > 15);
     // A rule is silent both when all is well and when it misspells a series.
     let rules = read("deploy/prometheus/alerts.yml");
-    let words = rules.split(|c: char| c.is_whitespace() || "()[]".contains(c));
+    let words = rules.split(|c: char| c.is_whitespace() || "()[]{}".contains(c));
     let selectors = words.filter(|it| it.starts_with("seckill_") || it.starts_with("process_"));
     queries.extend(selectors.map(str::to_owned));
 

@@ -221,6 +221,8 @@ async fn a_grant_that_runs_twice_sells_nothing_to_a_refused_buyer() {
     let tap = app.seckill[0].link(To::Redis).tap();
     bob.kill_num(&sale, 2).await.expect("not_enough");
     let grant = command_with(&tap.chunks(), b":call:");
+    // Or the next wait could end on a listing from before the purchase.
+    wait_for_listed_units(&app, &sale, 1).await;
     ann.cancel(&order).await.expect("ok");
     wait_for_listed_units(&app, &sale, 2).await;
 

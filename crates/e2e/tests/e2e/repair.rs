@@ -213,6 +213,7 @@ async fn a_hold_that_comes_back_after_its_verdict_is_undone() {
     let items: Vec<Vec<u8>> = redis.hkeys(&stock).await.unwrap();
     app.order[0].start().await;
     let order = ann.final_result(&sale).await.expect("won");
+    wait_for_listed_units(&app, &sale, 1).await;
     ann.cancel(&order).await.expect("ok");
     wait_for_listed_units(&app, &sale, 2).await;
 

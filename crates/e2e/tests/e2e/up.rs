@@ -162,7 +162,7 @@ async fn it_sells_on_loopback_and_ctrl_c_leaves_nothing() {
     // Only its owner can enter the folder above, as with /root.
     let scratch = Home::temporary().await.unwrap();
     fs::set_permissions(scratch.path(), fs::Permissions::from_mode(0o700)).unwrap();
-    let dir = scratch.path().join("the shop's data");
+    let dir = scratch.path().join("shop data");
     let mut up = Up::start(&mut up_command(&binary("seckill"), &dir)).await;
 
     let sale = Sale::read(&up.admin(), &up.demo_items().await[0]).await;
@@ -286,4 +286,12 @@ async fn a_bad_setting_is_named_before_any_server_starts() {
         assert!(!refused.stderr.contains("hunter2"));
     }
     assert!(!dir.join("redis").exists());
+}
+
+#[tokio::test]
+async fn a_folder_that_rabbitmq_cannot_run_in_is_refused() {
+    let scratch = Home::temporary().await.unwrap();
+    let dir = scratch.path().join("the shop's data");
+    let refused = run(&mut up_command(&binary("seckill"), &dir)).await;
+    assert!(refused.failure().contains("choose a folder"), "{refused:?}");
 }
