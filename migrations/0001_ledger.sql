@@ -31,7 +31,6 @@ CREATE TABLE sessions (
     created_at timestamptz NOT NULL DEFAULT now()
 ) WITH (fillfactor = 50);
 CREATE INDEX sessions_by_start ON sessions (start_time, id) WHERE NOT deleted;
-CREATE INDEX sessions_in_play ON sessions (start_time) WHERE NOT deleted AND NOT retired;
 
 -- Narrow, since every batch of orders rewrites the row.
 CREATE TABLE items (
@@ -61,8 +60,11 @@ CREATE TABLE item_details (
     problem      text
 );
 
+-- Sessions made in one transaction share the first one's answer, so an import sums the items once.
 CREATE FUNCTION current_shelf() RETURNS integer LANGUAGE sql STABLE
-    RETURN (SELECT (coalesce(sum(taken), 0) / 250000)::integer FROM items);
+    RETURN coalesce(
+        (SELECT shelf FROM sessions WHERE id = (SELECT max(id) FROM sessions) AND created_at = now()),
+        (SELECT (coalesce(sum(taken), 0) / 250000)::integer FROM items));
 ALTER TABLE sessions ALTER shelf SET DEFAULT current_shelf();
 
 CREATE TYPE order_status AS ENUM ('unpaid', 'paid', 'cancelled', 'expired', 'refunded');

@@ -31,6 +31,7 @@ END;
 -- When a session first takes calls from buyers: a lottery does so before its start.
 CREATE FUNCTION opens_at(start_time timestamptz, rules jsonb) RETURNS timestamptz LANGUAGE sql IMMUTABLE
     RETURN least(start_time, to_timestamp((rules ->> 'reserveStart')::float8 / 1000));
+CREATE INDEX sessions_in_play ON sessions (opens_at(start_time, rules)) WHERE NOT deleted AND NOT retired;
 
 -- One for each item of a lottery or a waiting room. Whatever changes a line, its entrants or its
 -- turns first locks this row. Places count from 0, in the order in which buyers get turns.

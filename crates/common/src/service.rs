@@ -69,11 +69,6 @@ impl Life {
         tokio::spawn(self.0.stopping.child_token().run_until_cancelled_owned(job));
     }
 
-    /// Runs a background job that the work in [`Self::spawn_to_finish`] needs, until that is done.
-    pub fn spawn_until_settled(&self, job: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.0.settled.child_token().run_until_cancelled_owned(job));
-    }
-
     /// Runs work that the process waits for before it exits. A loop watches [`Self::stopping`].
     pub fn spawn_to_finish(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.0.work.spawn(work);
@@ -136,6 +131,11 @@ impl Life {
 
     pub async fn stopping(&self) {
         self.0.stopping.cancelled().await;
+    }
+
+    /// Until then, the work in [`Self::spawn_to_finish`] may need its connections.
+    pub async fn settled(&self) {
+        self.0.settled.cancelled().await;
     }
 
     pub(crate) async fn settle(&self) -> anyhow::Result<()> {

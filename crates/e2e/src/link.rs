@@ -100,14 +100,6 @@ impl Link {
         });
     }
 
-    /// All the bytes that clients have sent so far, held ones included.
-    pub fn bytes_sent(&self) -> usize {
-        self.0
-            .iter()
-            .map(|proxy| proxy.traffic.bytes.load(Ordering::Relaxed))
-            .sum()
-    }
-
     /// How many connections have been let through so far.
     pub fn connections_made(&self) -> usize {
         self.0
@@ -145,13 +137,11 @@ impl Tap {
 #[derive(Default)]
 struct Traffic {
     connections: AtomicUsize,
-    bytes: AtomicUsize,
     tap: Mutex<Weak<Tap>>,
 }
 
 impl Traffic {
     fn note(&self, request: &[u8]) {
-        self.bytes.fetch_add(request.len(), Ordering::Relaxed);
         if let Some(tap) = self.tap.lock().expect("the tap").upgrade() {
             tap.0.lock().expect("the chunks").push(request.to_vec());
         }

@@ -56,7 +56,7 @@ impl Relay {
         });
         let checked = relay.clone();
         life.ready_when("RabbitMQ is not connected", move || checked.is_up());
-        life.spawn_until_settled(relay.clone().keep_connected());
+        tokio::spawn(relay.clone().run(life.clone()));
         Ok(relay)
     }
 
@@ -134,7 +134,17 @@ impl Relay {
         async { matches!(confirm.await, Ok(Some(Confirmation::Ack(None)))) }
     }
 
-    async fn keep_connected(self: Arc<Self>) {
+    async fn run(self: Arc<Self>, life: Life) {
+        tokio::select! {
+            () = self.keep_connected() => {}
+            () = life.settled() => {}
+        }
+        if let Some(link) = self.link.swap(None) {
+            link.connection.close(200, "stopping".into()).await.ok();
+        }
+    }
+
+    async fn keep_connected(&self) {
         let mut trouble = Trouble::of("connecting to RabbitMQ");
         loop {
             if let Some((link, verdicts)) = trouble.note(self.connect().await) {

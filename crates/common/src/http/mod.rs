@@ -7,6 +7,7 @@ mod openapi;
 mod routes;
 mod server;
 mod site;
+mod socket;
 
 pub use extract::{BODY_LIMIT, Json, Path, Query, bearer, parse_json, read_body};
 pub use server::{Peer, Shortcut, allow_many_connections, bind, serve};

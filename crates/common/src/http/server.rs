@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 
-use super::door::Door;
+use super::{door::Door, socket::Socket};
 use crate::{
     service::{Life, Service},
     settings::Shared,
@@ -188,7 +188,7 @@ async fn converse(
             })
             .max_buf_size(HEAD_LIMIT)
             .keep_alive(has_room)
-            .serve_connection(TokioIo::new(stream), service)
+            .serve_connection(TokioIo::new(Socket(stream)), service)
     );
     // A connection's error is its client's affair: there is nobody left to tell.
     if closing

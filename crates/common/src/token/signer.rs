@@ -39,11 +39,6 @@ impl Signer {
         self.seal(&format!("{}{buyer},\"exp\":{seconds}}}", self.opening))
     }
 
-    /// A token with exactly these claims.
-    pub fn sign_claims(&self, claims: &Value) -> String {
-        self.seal(&claims.to_string())
-    }
-
     fn seal(&self, claims: &str) -> String {
         let mut token = String::with_capacity(128 + 2 * claims.len());
         token.push_str(HS256_HEADER);

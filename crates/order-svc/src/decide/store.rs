@@ -172,13 +172,11 @@ async fn write(
 ) -> sqlx::Result<()> {
     if !judgement.orders.is_empty() {
         write_orders(ledger, &judgement.orders, facts.now, facts.pay_by).await?;
-        let (items, units): (Vec<ItemId>, Vec<i32>) = judgement
-            .taken
-            .iter()
-            .map(|(item, units)| (*item, *units))
-            .unzip();
+        let taken = distinct(judgement.taken.iter());
+        let (items, units): (Vec<&ItemId>, Vec<&i32>) = taken.into_iter().unzip();
+        // On sorted ids, `width_bucket` is a binary search.
         sqlx::query(
-            "UPDATE items SET taken = taken + ($2::integer[])[array_position($1::integer[], id)]
+            "UPDATE items SET taken = taken + ($2::integer[])[width_bucket(id, $1::integer[])]
              WHERE id = ANY ($1)",
         )
         .bind(items)

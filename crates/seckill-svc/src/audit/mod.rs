@@ -192,7 +192,7 @@ async fn dead_letters(app: &App) -> Option<Problem> {
         None => Some(Kind::Unchecked.overall("RabbitMQ did not answer")),
         Some(0) => None,
         Some(count) => Some(Kind::DeadLetters.overall(format!(
-            "unreadable messages in the queue order.seckill.order.dead: {count}"
+            "unreadable messages in the dead-letter queue: {count}"
         ))),
     }
 }

@@ -21,7 +21,7 @@ const READS_A_PASS: usize = 8;
 
 /// Returns whether the log had anything past `cursor`.
 pub(super) async fn catch_up(app: &App, session: SessionId, start: i64) -> anyhow::Result<bool> {
-    let mut cursor = start;
+    let (mut cursor, mut holds_are_lost) = (start, false);
     for _ in 0..READS_A_PASS {
         let (entries, more) = read(&app.ledger, session, cursor).await?;
         let mut weight = 0;
@@ -32,7 +32,16 @@ pub(super) async fn catch_up(app: &App, session: SessionId, start: i64) -> anyho
             full
         });
         for entries in pages {
-            if apply(app, session, cursor, entries).await? == Applied::CursorMoved {
+            // A verdict usually just names a hold that Redis has. Once one is lost, more will be.
+            let mut applied = Applied::NeedsOrders;
+            if !holds_are_lost {
+                applied = (app.gate.apply(session, &page(cursor, entries, None))).await?;
+            }
+            if applied == Applied::NeedsOrders {
+                holds_are_lost = true;
+                applied = apply_with_orders(app, session, cursor, entries).await?;
+            }
+            if applied == Applied::CursorMoved {
                 return Ok(true);
             }
             cursor += entries.len() as i64;
@@ -78,20 +87,12 @@ fn orders_in(entry: &Entry) -> usize {
     }
 }
 
-/// A verdict usually just names a hold that Redis has. Its orders are read only if not.
-async fn apply(
+async fn apply_with_orders(
     app: &App,
     session: SessionId,
     cursor: i64,
     entries: &[Entry],
 ) -> anyhow::Result<Applied> {
-    let applied = app
-        .gate
-        .apply(session, &page(cursor, entries, None))
-        .await?;
-    if applied != Applied::NeedsOrders {
-        return Ok(applied);
-    }
     let holds = entries.iter().filter_map(|entry| match entry {
         Entry::Verdict(verdict) => Some(verdict.hold),
         Entry::Closed(_) | Entry::Totals(_) => None,

@@ -32,8 +32,15 @@ local lapsed = {}
 if lapse_limit > 0 and redis.call('EXISTS', lapses) == 1 then
   lapsed = redis.call('HMGET', lapses, unpack(ARGV, FIRST))
 end
+local items, left = {}, {}
+for i = FIRST, #ARGV do
+  local item = sub(ARGV[i], 1, 4)
+  if not left[item] then items[#items + 1], left[item] = item, true end
+end
+for i, units in ipairs(redis.call('HMGET', stock, unpack(items))) do left[items[i]] = tonumber(units) end
+
 local reply, outcomes = { '' }, {}
-local left, taken, placed, writes, written = {}, {}, {}, {}, 0
+local taken, placed, writes, written = {}, {}, {}, 0
 for i = 1, count do
   local field, found = ARGV[FIRST + i - 1], existing[i]
   if placed[field] then
@@ -47,10 +54,6 @@ for i = 1, count do
   else
     local item, num = sub(field, 1, 4), struct.unpack('>i4', values, i * 20 - 3)
     local units = left[item]
-    if not units and num > 0 then
-      units = tonumber(redis.call('HGET', stock, item))
-      left[item] = units
-    end
     if num == 0 then
       outcomes[i] = 'n'
     elseif lapsed[i] and tonumber(lapsed[i]) >= lapse_limit then

@@ -25,7 +25,6 @@ const MAX_STEPS: usize = 5;
 #[into_params(parameter_in = Query)]
 pub struct OrderFilter {
     /// The buyer.
-    #[serde(alias = "buyer")]
     member_id: Option<BuyerId>,
     order_sn: Option<OrderSn>,
     status: Option<OrderStatus>,
