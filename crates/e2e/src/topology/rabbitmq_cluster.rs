@@ -12,15 +12,17 @@ impl RabbitMqCluster {
     pub async fn start() -> Self {
         let home = Home::temporary().await.expect("a folder");
         let epmd = rabbitmq::start_epmd(&home).await.expect("epmd starts");
-        let join = [
+        let settings = [
+            // As docs/failover.md advises.
+            "net_ticktime = 10".to_owned(),
             "cluster_formation.peer_discovery_backend = classic_config".to_owned(),
             "cluster_formation.classic_config.nodes.1 = node-0@localhost".to_owned(),
         ];
         let mut nodes = Vec::new();
         for (name, settings) in [
-            ("node-0", &[][..]),
-            ("node-1", &join[..]),
-            ("node-2", &join[..]),
+            ("node-0", &settings[..1]),
+            ("node-1", &settings[..]),
+            ("node-2", &settings[..]),
         ] {
             let node = rabbitmq::start(&home, name, &epmd, settings).await;
             nodes.push(node.expect("the node starts"));
