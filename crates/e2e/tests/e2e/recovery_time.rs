@@ -65,7 +65,7 @@ async fn measure(what: &str, app: &TestApp, sale: &Sale, fault: impl AsyncFn()) 
         times.push(time_to_sell(app, sale, fault()).await);
     }
     times.sort();
-    println!("{what}: selling again after {times:.0?}");
+    println!("{what}: selling again after {times:.2?}");
     times[ROUNDS - 1]
 }
 

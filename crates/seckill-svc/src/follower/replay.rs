@@ -1,9 +1,12 @@
 //! Feeds the ledger's log to the gate, from its cursor on.
 
+use std::time::Duration;
+
 use common::{
     ids::{HoldId, SessionId},
     ledger::{Closing, Entry, within},
 };
+use futures::future::OptionFuture;
 use sqlx::{PgPool, types::Json};
 
 use super::LEDGER_WAIT;
@@ -18,12 +21,46 @@ const BYTES_A_READ: i64 = 256 * 1024;
 const ORDERS_A_PAGE: usize = 2000;
 /// The follower's other duties get a turn after this many reads.
 const READS_A_PASS: usize = 8;
+/// How long an instance that was overtaken in a long replay leaves it to the other.
+const GIVE_WAY: Duration = Duration::from_millis(200);
 
-/// Returns whether the log had anything past `cursor`.
+/// Returns whether the log had anything past `start`.
 pub(super) async fn catch_up(app: &App, session: SessionId, start: i64) -> anyhow::Result<bool> {
-    let (mut cursor, mut holds_are_lost) = (start, false);
-    for _ in 0..READS_A_PASS {
-        let (entries, more) = read(&app.ledger, session, cursor).await?;
+    let mut replay = Replay {
+        app,
+        session,
+        cursor: start,
+        holds_are_lost: false,
+    };
+    let (mut entries, mut more) = read(&app.ledger, session, start).await?;
+    for reads in 1.. {
+        // Postgres reads on while Redis applies.
+        let end = replay.cursor + entries.len() as i64;
+        let ahead = (more && reads < READS_A_PASS).then(|| read(&app.ledger, session, end));
+        let (applied, ahead) = tokio::join!(replay.apply(&entries), OptionFuture::from(ahead));
+        if applied? == Applied::CursorMoved {
+            if more {
+                tokio::time::sleep(GIVE_WAY).await;
+            }
+            return Ok(true);
+        }
+        let Some(ahead) = ahead else { break };
+        (entries, more) = ahead?;
+    }
+    Ok(replay.cursor > start)
+}
+
+struct Replay<'a> {
+    app: &'a App,
+    session: SessionId,
+    cursor: i64,
+    /// A verdict usually just names a hold that Redis has. Once one is lost, more will be.
+    holds_are_lost: bool,
+}
+
+impl Replay<'_> {
+    async fn apply(&mut self, entries: &[Entry]) -> anyhow::Result<Applied> {
+        let (app, session) = (self.app, self.session);
         let mut weight = 0;
         let pages = entries.split_inclusive(|entry| {
             weight += orders_in(entry);
@@ -32,25 +69,22 @@ pub(super) async fn catch_up(app: &App, session: SessionId, start: i64) -> anyho
             full
         });
         for entries in pages {
-            // A verdict usually just names a hold that Redis has. Once one is lost, more will be.
             let mut applied = Applied::NeedsOrders;
-            if !holds_are_lost {
-                applied = (app.gate.apply(session, &page(cursor, entries, None))).await?;
+            if !self.holds_are_lost {
+                let page = page(self.cursor, entries, None);
+                applied = app.gate.apply(session, &page).await?;
             }
             if applied == Applied::NeedsOrders {
-                holds_are_lost = true;
-                applied = apply_with_orders(app, session, cursor, entries).await?;
+                self.holds_are_lost = true;
+                applied = apply_with_orders(app, session, self.cursor, entries).await?;
             }
             if applied == Applied::CursorMoved {
-                return Ok(true);
+                return Ok(applied);
             }
-            cursor += entries.len() as i64;
+            self.cursor += entries.len() as i64;
         }
-        if !more {
-            break;
-        }
+        Ok(Applied::Done)
     }
-    Ok(cursor > start)
 }
 
 /// The entries after `cursor`, and whether the log goes on past them.
