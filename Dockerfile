@@ -1,5 +1,5 @@
 # One image with all three programs: seckill-svc, order-svc and seckill.
-ARG RUST_IMAGE=rust:1.95-trixie
+ARG RUST_IMAGE=rust:1.100-trixie
 ARG BASE_IMAGE=debian:trixie-slim
 
 FROM ${RUST_IMAGE} AS build

@@ -22,7 +22,7 @@ impl Buyers {
         Ok(Self {
             signer: Signer::new(&secret.parse()?),
             secret,
-            expires: Millis::now() + Duration::from_secs(24 * 3600),
+            expires: Millis::now() + Duration::from_hours(24),
         })
     }
 

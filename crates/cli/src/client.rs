@@ -14,7 +14,7 @@ use crate::local::Local;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 /// Of silence, not in all: an export may be long.
-const READ_WAIT: Duration = Duration::from_secs(120);
+const READ_WAIT: Duration = Duration::from_mins(2);
 
 /// Which deployment a command is about.
 #[derive(Debug, clap::Args)]

@@ -16,7 +16,7 @@ use crate::{
     local::Local,
 };
 
-const PAGE_WAIT: Duration = Duration::from_secs(60);
+const PAGE_WAIT: Duration = Duration::from_mins(1);
 /// 1.6 GB of entries.
 const MOST_ENTRIES: i32 = 100_000_000;
 
@@ -134,8 +134,8 @@ fn check(draw: &Draw, hash_seen: Option<Hash>) -> Result<()> {
         );
     }
     // Equal entries have equal lots, and so are neighbours.
-    if let Some(pair) = draw.entries.windows(2).find(|pair| pair[0] == pair[1]) {
-        bail!("the entry {} is listed twice", pair[0]);
+    if let Some([entry, _]) = draw.entries.array_windows().find(|[a, b]| a == b) {
+        bail!("the entry {entry} is listed twice");
     }
     Ok(())
 }

@@ -35,10 +35,10 @@ where
             text.parse().map_err(E::custom)
         }
         fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
-            self.visit_str(itoa::Buffer::new().format(number))
+            self.visit_str(number.format_into(&mut fmt::NumBuffer::new()))
         }
         fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
-            self.visit_str(itoa::Buffer::new().format(number))
+            self.visit_str(number.format_into(&mut fmt::NumBuffer::new()))
         }
     }
     deserializer.deserialize_any(Visitor(std::marker::PhantomData))
@@ -97,7 +97,7 @@ macro_rules! numeric_id {
         }
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(itoa::Buffer::new().format(self.0))
+                f.write_str(self.0.format_into(&mut fmt::NumBuffer::new()))
             }
         }
     };

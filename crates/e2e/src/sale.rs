@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::wait::Patience;
 use crate::{Api, TestApp};
 
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 /// Sessions that start later than this are not uploaded yet.
 const HORIZON_MS: i64 = 3 * 24 * 3600 * 1000;
 

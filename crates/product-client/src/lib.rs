@@ -42,7 +42,7 @@ impl Timing {
     const DEFAULT: Self = Self {
         timeout: Duration::from_secs(2),
         pause: Duration::from_secs(5),
-        keep_details: Duration::from_secs(300),
+        keep_details: Duration::from_mins(5),
         keep_miss: Duration::from_secs(3),
     };
 }

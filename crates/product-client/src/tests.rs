@@ -6,7 +6,7 @@ use wiremock::{Mock, MockServer, ResponseTemplate};
 use super::*;
 use crate::service::{MAX_CALLS, MAX_REPLY_BYTES};
 
-const LONG: Duration = Duration::from_secs(600);
+const LONG: Duration = Duration::from_mins(10);
 const PATIENT: Timing = Timing {
     timeout: LONG,
     pause: LONG,

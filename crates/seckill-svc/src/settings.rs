@@ -72,6 +72,6 @@ fn rotation(text: &str) -> anyhow::Result<Duration> {
 
 fn verdict_wait(text: &str) -> anyhow::Result<Duration> {
     let wait = humantime::parse_duration(text)?;
-    anyhow::ensure!(wait <= Duration::from_secs(60), "must be 60s or less");
+    anyhow::ensure!(wait <= Duration::from_mins(1), "must be 60s or less");
     Ok(wait)
 }

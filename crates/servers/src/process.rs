@@ -17,7 +17,7 @@ use nix::unistd::{Pid, User};
 
 pub(crate) const POLL: Duration = Duration::from_millis(25);
 const START_LIMIT: Duration = Duration::from_secs(180);
-const STOP_LIMIT: Duration = Duration::from_secs(60);
+const STOP_LIMIT: Duration = Duration::from_mins(1);
 const LOG_TAIL_BYTES: u64 = 8 * 1024;
 const GUARDIAN: &str = include_str!("guardian.sh");
 

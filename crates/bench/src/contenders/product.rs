@@ -19,10 +19,10 @@ use super::Seller;
 use crate::meter::Meter;
 use crate::rig::{DATABASE, Rig, program};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_mins(1);
 /// A new session is on sale within this time.
 const UPLOAD_WAIT: Duration = Duration::from_secs(1);
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 /// Goes by the index, so that stored orders do not slow it.
 const COUNT_ORDERS: &str = "
     SELECT count(*) FROM orders

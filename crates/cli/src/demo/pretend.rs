@@ -20,7 +20,7 @@ use super::proxy::relay;
 use super::{Demo, unavailable};
 use crate::client::join;
 
-const TOKEN_LIFETIME: Duration = Duration::from_secs(3600);
+const TOKEN_LIFETIME: Duration = Duration::from_hours(1);
 
 #[derive(Deserialize)]
 pub struct Login {

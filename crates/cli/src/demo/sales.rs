@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use super::{Demo, unavailable};
 use crate::client::join;
 
-const LENGTH: Duration = Duration::from_secs(2 * 3600);
+const LENGTH: Duration = Duration::from_hours(2);
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const LISTING_POLL: Duration = Duration::from_millis(50);
-const LISTING_WAIT: Duration = Duration::from_secs(60);
+const LISTING_WAIT: Duration = Duration::from_mins(1);
 
 /// SKU, name, subtitle, picture, usual price, sale price, units, limit. Whole prices suit any currency.
 type Product = (

@@ -22,7 +22,7 @@ use sale::Sale;
 use tally::Tally;
 
 /// How long the session and the tokens last, beyond the time that the arrivals take.
-const LIFETIME: Duration = Duration::from_secs(6 * 3600);
+const LIFETIME: Duration = Duration::from_hours(6);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

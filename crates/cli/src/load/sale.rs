@@ -11,12 +11,12 @@ use tokio::time::sleep;
 
 use crate::client::Client;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_mins(1);
 const POLL: Duration = Duration::from_millis(100);
 /// What one instance has on sale, all have within this time.
 const SPREAD: Duration = Duration::from_secs(1);
 /// The session starts this early, in case the servers' clocks are behind ours.
-const HEAD_START: Duration = Duration::from_secs(600);
+const HEAD_START: Duration = Duration::from_mins(10);
 
 pub struct Sale {
     pub kill_id: KillId,

@@ -18,7 +18,7 @@ use super::public::{KeySet, PublicKey};
 use crate::settings::SecretUrl;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const REFRESH_EVERY: Duration = Duration::from_secs(300);
+const REFRESH_EVERY: Duration = Duration::from_mins(5);
 /// Anyone can send a token with an unknown key, so this bounds the calls that they can cause.
 pub const MIN_GAP: Duration = Duration::from_secs(2);
 const MAX_BYTES: usize = 256 << 10;

@@ -19,7 +19,7 @@ use super::{BAD_SIGNATURE, ClaimRules, TokenSettings, claims::Claims, jwks::Jwks
 use crate::{reply::Refusal, time::Millis};
 
 const REMEMBERED_TOKENS: u64 = 65_536;
-const REMEMBER_AT_MOST: Duration = Duration::from_secs(3600);
+const REMEMBER_AT_MOST: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct PublicKey {

@@ -149,7 +149,7 @@ async fn fetches(server: &MockServer) -> usize {
 async fn until(condition: impl AsyncFn() -> bool) {
     let start = Instant::now();
     while !condition().await {
-        assert!(start.elapsed() < Duration::from_secs(60), "never happened");
+        assert!(start.elapsed() < Duration::from_mins(1), "never happened");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }

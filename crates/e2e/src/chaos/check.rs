@@ -218,8 +218,8 @@ impl<'a> Case<'a> {
 
     fn second_orders(&self) -> Vec<String> {
         (self.orders_of.values())
-            .flat_map(|orders| orders.windows(2))
-            .filter(|pair| self.closed(pair[0]).is_none_or(|end| end > pair[1].created))
+            .flat_map(|orders| orders.array_windows())
+            .filter(|[first, next]| self.closed(first).is_none_or(|end| end > next.created))
             .map(|pair| format!("both were live at once: {pair:?}"))
             .collect()
     }

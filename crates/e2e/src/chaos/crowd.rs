@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::history::{cents, decimal};
@@ -118,8 +118,7 @@ impl Crowd {
     }
 }
 
-/// One buyer, who wants one item. A clone is the same buyer in another tab.
-#[derive(Clone)]
+/// One buyer, who wants one item.
 pub(super) struct Shopper<'a> {
     pub crowd: &'a Crowd,
     pub id: String,
@@ -137,8 +136,12 @@ pub(super) struct Shopper<'a> {
 impl Shopper<'_> {
     pub fn another_tab(&mut self) -> Self {
         Self {
+            id: self.id.clone(),
+            token: self.token.clone(),
+            offer: self.offer.clone(),
+            pass: self.pass.clone(),
             dice: StdRng::from_rng(&mut self.dice),
-            ..self.clone()
+            ..*self
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rand::Rng;
+use rand::RngExt;
 use serde_json::Value;
 
 use super::crowd::Shopper;

@@ -55,8 +55,8 @@ impl LiveSale {
             .chain(wins.map(|call| call.answered))
             .collect();
         let pause = times
-            .windows(2)
-            .map(|pair| pair[1] - pair[0])
+            .array_windows()
+            .map(|[before, after]| after - before)
             .max()
             .unwrap();
         println!(

@@ -276,5 +276,5 @@ async fn crashes_need_no_manual_step() {
 #[tokio::test]
 #[ignore = "slow: scripts/chaos runs it"]
 async fn postgres_may_be_away_for_a_minute() {
-    crash_everything(Duration::from_secs(60)).await;
+    crash_everything(Duration::from_mins(1)).await;
 }

@@ -174,7 +174,7 @@ async fn another_instance_publishes_the_hold_of_one_that_crashed() {
     };
     let at_the_doomed = ann.via(doomed);
     let (reply, ()) = tokio::join!(at_the_doomed.kill(&sale), crash);
-    assert!(matches!(reply.reason(), "no_reply" | "pending"));
+    std::assert_matches!(reply.reason(), "no_reply" | "pending");
 
     let ann = ann.via(&app.seckill[1]);
     ann.final_result(&sale).await.expect("won");

@@ -22,7 +22,7 @@ pub async fn enter_shop(browser: &Browser, shop: &Shop, name: &str) {
 async fn the_shop_sells_by_lottery_and_by_waiting_room() {
     let (app, browser) = tokio::join!(TestApp::builder().instances(1, 1).start(), Browser::start());
     let shop = app.demo_shop().await;
-    let later = SaleSpec::new(1).starts_in(Duration::from_secs(3600));
+    let later = SaleSpec::new(1).starts_in(Duration::from_hours(1));
     let queue = app.sale(later.clone().session("mode", "queue")).await;
     let lottery = (later.session("mode", "lottery"))
         .session("reserveStart", now_ms() - 1000)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
 
 const EVERY_SECOND: &str = "* * * * * ?";
-const DAY: Duration = Duration::from_secs(24 * 3600);
+const DAY: Duration = Duration::from_hours(24);
 
 fn uploads(app: &TestApp) -> usize {
     let count = |log: String| log.matches("uploaded").count();

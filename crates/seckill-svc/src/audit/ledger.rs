@@ -13,7 +13,7 @@ use sqlx::{Connection, PgConnection};
 use super::{Kind, MOST_PROBLEMS, Problem, Session, report::Checked};
 
 /// How long past its grace an unpaid order may wait for expiry.
-const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
+const EXPIRY_MARGIN: Duration = Duration::from_mins(1);
 
 struct Reach {
     sessions: Vec<SessionId>,

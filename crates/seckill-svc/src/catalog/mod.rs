@@ -27,7 +27,7 @@ pub use rules::{LONGEST_QUEUE_TURN, Rules};
 use tokio::sync::Notify;
 
 /// Sessions are in play from this long before their start.
-pub const HORIZON: Duration = Duration::from_secs(3 * 24 * 3600);
+pub const HORIZON: Duration = Duration::from_hours(72);
 
 /// One revision of a session, ready to sell.
 pub struct Sale {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Eligibility, Mode};
 
 /// A pass lasts as long as its turn, and its key must outlast it.
-pub const LONGEST_QUEUE_TURN: Duration = Duration::from_secs(3600);
-const LONGEST_LOTTERY_TURN: Duration = Duration::from_secs(30 * 86_400);
+pub const LONGEST_QUEUE_TURN: Duration = Duration::from_hours(1);
+const LONGEST_LOTTERY_TURN: Duration = Duration::from_hours(720);
 const HIGHEST_ADMIT_RATE: u32 = 100_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -21,7 +21,7 @@ use crate::{
 const LEAST_PAUSE: Duration = Duration::from_millis(5);
 /// How long after the last request a session is still watched closely.
 const BUSY_FOR: Duration = Duration::from_secs(10);
-const RETIRE_AFTER: Duration = Duration::from_secs(24 * 3600);
+const RETIRE_AFTER: Duration = Duration::from_hours(24);
 
 struct Follower {
     app: Arc<App>,

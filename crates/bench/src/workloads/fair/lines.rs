@@ -16,10 +16,10 @@ use crate::rig::{DATABASE, Rig, output, program};
 use crate::sample::Sample;
 
 const ENTRIES: u32 = 1_000_000;
-const FAR_OFF: Duration = Duration::from_secs(1800);
+const FAR_OFF: Duration = Duration::from_mins(30);
 /// An edit is on every instance within this time.
 const EDIT_WAIT: Duration = Duration::from_secs(1);
-const DRAW_WAIT: Duration = Duration::from_secs(120);
+const DRAW_WAIT: Duration = Duration::from_mins(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

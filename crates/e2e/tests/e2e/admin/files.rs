@@ -109,7 +109,7 @@ async fn an_export_keeps_text_as_text() {
 #[tokio::test]
 async fn an_export_of_many_batches_has_every_order_once() {
     let app = TestApp::builder().instances(1, 0).start().await;
-    let far = std::time::Duration::from_secs(30 * 24 * 3600);
+    let far = std::time::Duration::from_hours(720);
     let sale = app.sale(SaleSpec::new(5000).starts_in(far)).await;
     // Seven holds of 700 orders, spread over more entries than one step looks at.
     app.execute(

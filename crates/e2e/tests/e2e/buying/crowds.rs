@@ -45,7 +45,7 @@ async fn asking_for_more_than_is_left_blocks_nobody() {
         let sale = app.sale(SaleSpec::new(1).limit(2)).await;
         let [a, b] = <[_; 2]>::try_from(app.buyers(2)).ok().unwrap();
         let (a, b) = tokio::join!(a.kill_num(&sale, 2), b.kill(&sale));
-        assert!(matches!(a.reason(), "not_enough" | "sold_out"), "{a:?}");
+        std::assert_matches!(a.reason(), "not_enough" | "sold_out", "{a:?}");
         b.expect("won");
     }
     let sale = app.sale(SaleSpec::new(1).limit(2)).await;

@@ -15,7 +15,7 @@ async fn clock_reaches(moment: i64) {
 async fn early_requests_and_wrong_keys_use_nothing_up() {
     let app = TestApp::start().await;
     let sale = app
-        .sale(SaleSpec::new(1).starts_in(Duration::from_secs(3600)))
+        .sale(SaleSpec::new(1).starts_in(Duration::from_hours(1)))
         .await;
     let ann = app.buyer("ann").via(&app.seckill[0]);
     let early = ann.kill(&sale).await.expect("not_started");

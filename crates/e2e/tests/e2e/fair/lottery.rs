@@ -8,7 +8,7 @@ use super::{age_turns, edit};
 /// Entries are open until `draw_now`.
 pub fn open(spec: SaleSpec) -> SaleSpec {
     (spec
-        .starts_in(Duration::from_secs(1800))
+        .starts_in(Duration::from_mins(30))
         .session("mode", "lottery"))
     .session("reserveStart", now_ms() - 60_000)
     .session("drawTime", now_ms() + 1_000_000)
@@ -260,7 +260,7 @@ async fn an_entry_counts_once_and_outlasts_redis_and_a_crash_in_the_draw() {
 #[tokio::test]
 async fn the_seed_hash_is_public_before_entries_open_however_far_off_the_sale() {
     let app = TestApp::builder().instances(1, 0).start().await;
-    let spec = open(SaleSpec::new(1)).starts_in(Duration::from_secs(10 * 86_400));
+    let spec = open(SaleSpec::new(1)).starts_in(Duration::from_hours(240));
     let sale = app
         .sale(spec.session("reserveStart", now_ms() + 600_000))
         .await;

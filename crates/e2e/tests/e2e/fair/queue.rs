@@ -9,7 +9,7 @@ use super::{age_turns, edit};
 
 /// Nobody is let in until `start_now`.
 fn room(stock: u32) -> SaleSpec {
-    (SaleSpec::new(stock).starts_in(Duration::from_secs(1800))).session("mode", "queue")
+    (SaleSpec::new(stock).starts_in(Duration::from_mins(30))).session("mode", "queue")
 }
 
 async fn start_now(app: &TestApp, sale: &Sale) {

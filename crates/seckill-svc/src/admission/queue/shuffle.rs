@@ -45,7 +45,7 @@ fn permute(seed: &[u8; 32], size: i32, index: i32, rounds: impl Iterator<Item = 
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use rand::{Rng, SeedableRng, rngs::StdRng};
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
 
