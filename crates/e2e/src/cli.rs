@@ -11,17 +11,10 @@ use crate::{DEADLINE, TestApp};
 /// A program of this workspace, from the same build as the running test.
 pub fn binary(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("the test's own path");
-    let path = test
-        .ancestors()
-        .nth(2)
-        .expect("the target folder")
-        .join(name);
-    assert!(
-        path.is_file(),
-        "{} is not built: use scripts/test, or `cargo build --workspace` first",
-        path.display()
-    );
-    path
+    let mut places = test.ancestors().map(|folder| folder.join(name));
+    places.find(|path| path.is_file()).unwrap_or_else(|| {
+        panic!("{name} is not built: use scripts/test, or `cargo build --workspace` first")
+    })
 }
 
 /// What a program that has ended left behind.
