@@ -86,13 +86,15 @@ impl ProductClient {
         })
     }
 
-    /// The SKU's details, or `None` if the service does not know it. While the service fails, the
-    /// last known details stand in. Look-ups of one SKU at the same time make one call.
+    /// The SKU's details, or `None` if the service does not know it. Look-ups of one SKU at the
+    /// same time make one call.
     pub async fn sku(&self, id: i64) -> Result<Option<SkuInfo>, ProductError> {
-        match self.recent.get_with(id, self.refresh(id)).await {
-            Err(error) => self.last_known.get(&id).await.map(Some).ok_or(error),
-            answer => answer,
-        }
+        self.recent.get_with(id, self.refresh(id)).await
+    }
+
+    /// The details that stand in while [`Self::sku`] fails. They may be of any age.
+    pub async fn last_known(&self, id: i64) -> Option<SkuInfo> {
+        self.last_known.get(&id).await
     }
 
     async fn refresh(&self, id: i64) -> Answer {

@@ -107,15 +107,14 @@ async fn a_passing_failure_is_retried() {
 #[tokio::test]
 async fn stale_details_stand_in_until_the_sku_is_gone() {
     let (server, client) = start(kettle(), FORGETFUL).await;
-    let details = client.sku(1).await;
+    client.sku(1).await.unwrap();
     answer_with(&server, ResponseTemplate::new(500)).await;
-    assert_eq!(client.sku(1).await, details);
-    assert!(calls(&server).await > 0);
+    assert!(client.sku(1).await.is_err());
+    assert_eq!(client.last_known(1).await.unwrap()["skuName"], "Kettle");
 
     answer_with(&server, unknown()).await;
     assert_eq!(client.sku(1).await, Ok(None));
-    answer_with(&server, ResponseTemplate::new(500)).await;
-    assert!(client.sku(1).await.is_err());
+    assert_eq!(client.last_known(1).await, None);
 }
 
 #[tokio::test]

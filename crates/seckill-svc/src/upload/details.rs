@@ -14,7 +14,8 @@ use sqlx::{PgPool, types::Json};
 
 use super::LEDGER_WAIT;
 
-/// What the product service said of an item: its details, or the problem.
+/// What the product service said of an item: its details, or the problem. With a problem, the
+/// details are this instance's last, which must not replace those that another has stored since.
 type Answer = (ItemId, Option<Json<SkuInfo>>, Option<String>);
 
 const LOOKUPS_AT_ONCE: usize = 16;
@@ -42,7 +43,13 @@ pub async fn refresh(
                 None,
                 Some(format!("the product service does not know SKU {sku}")),
             ),
-            Err(error) => (item, None, Some(error.to_string())),
+            Err(error) => {
+                let stale = products
+                    .last_known(sku.0)
+                    .await
+                    .filter(|info| !has_nul(info));
+                (item, stale.map(Json), Some(error.to_string()))
+            }
         }
     });
     // Each write makes every instance load the session again, so answers are gathered; but only
@@ -70,12 +77,13 @@ async fn store(ledger: &PgPool, session: SessionId, answers: Vec<Answer>) -> sql
     sqlx::query(
         "WITH changed AS (
              UPDATE item_details d
-             SET fetched = coalesce(new.fetched, d.fetched), problem = new.problem
+             SET fetched = coalesce(usable.fetched, d.fetched), problem = new.problem
              FROM unnest($2::integer[], $3::jsonb[], $4::text[]) AS new (item_id, fetched, problem)
              JOIN item_details old USING (item_id)
+             LEFT JOIN LATERAL (SELECT new.fetched) usable ON new.problem IS NULL OR old.fetched = '{}'
              WHERE d.item_id = new.item_id
-               AND (new.fetched <> old.fetched OR new.problem IS DISTINCT FROM old.problem)
-             RETURNING new.fetched <> old.fetched AS shows)
+               AND (usable.fetched <> old.fetched OR new.problem IS DISTINCT FROM old.problem)
+             RETURNING usable.fetched <> old.fetched AS shows)
          UPDATE sessions SET revision = revision + 1
          WHERE id = $1 AND EXISTS (SELECT FROM changed WHERE shows)",
     )
