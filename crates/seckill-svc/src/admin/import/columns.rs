@@ -73,6 +73,8 @@ pub struct Table {
     places: [Option<usize>; NAMES.len()],
     /// The place of the header's last title.
     pub last_place: usize,
+    /// The header's [`Row::fields`].
+    pub fields: usize,
     /// Those under the header.
     pub rows: Vec<Row>,
 }
@@ -113,6 +115,7 @@ impl Table {
         problems.or(Self {
             places,
             last_place,
+            fields: header.fields,
             rows,
         })
     }

@@ -57,6 +57,9 @@ fn split(text: &str, separator: u8, most_rows: usize) -> Result<Vec<Row>, Proble
                 None => rows.add(number, place, Kind::Loose, cell)?,
             }
         }
+        if let Some(row) = rows.rows.last_mut().filter(|row| row.number == number) {
+            row.fields = record.len();
+        }
     }
     Ok(rows.rows)
 }

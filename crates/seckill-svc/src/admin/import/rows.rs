@@ -111,11 +111,11 @@ impl Reader<'_> {
     }
 
     fn item(&mut self, row: &Row) -> Option<ItemTerms> {
-        if (row.cells.last())
-            .is_some_and(|it| it.place > self.table.last_place && it.kind == Kind::Loose)
-        {
-            let cause =
-                "has more cells than the header: a value with a separator in it needs quotes";
+        let overflows =
+            |cell: &Cell| cell.place > self.table.last_place && cell.kind == Kind::Loose;
+        if row.fields > self.table.fields || row.cells.last().is_some_and(overflows) {
+            let cause = "has more cells than the header: put quotes around a value that has a \
+                         separator in it, or remove a spare one from the end of the line";
             self.problems.add(Problem::of_row(row.number, cause));
             return None;
         }

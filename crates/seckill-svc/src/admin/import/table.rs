@@ -52,6 +52,8 @@ pub struct Row {
     /// As a spreadsheet numbers it.
     pub number: usize,
     pub cells: Vec<Cell>,
+    /// In CSV, how many fields the line has, empty ones included. In a workbook, 0.
+    pub fields: usize,
 }
 
 /// Gathers the cells that are not empty, up to the limits.
@@ -75,6 +77,7 @@ impl Rows {
             _ => self.rows.push(Row {
                 number: row,
                 cells: vec![cell],
+                fields: 0,
             }),
         }
         if self.rows.len() > MAX_ROWS || self.cells > MAX_CELLS || self.bytes > MAX_TEXT_BYTES {

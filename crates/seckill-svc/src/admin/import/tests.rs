@@ -108,6 +108,9 @@ fn nothing_is_dropped_in_silence() {
     let row = "A;2030-03-01;2030-03-01;47;1;1;";
     let typo = file("seckill_limt", &format!("{row}2"));
     assert_refused(read_as(typo.as_bytes(), None), "column seckill_limt");
+    let shifted = "name,start_time,end_time,sku_id,seckill_price,seckill_count,seckill_limit\n\
+                   A,2030-03-01,2030-03-01,47,1,299.00,20,";
+    assert_refused(read_as(shifted.as_bytes(), None), "row 2: has more cells");
     let open_quote = file("sku_name", &format!("{row}\"Kettle\n{row}Cup"));
     assert_refused(read_as(open_quote.as_bytes(), None), "row 2: a quotation");
     assert_refused(read_as(b"name;\xcb\xae\xba\xf8", None), "CSV UTF-8");
