@@ -10,6 +10,53 @@ use sqlx::PgConnection;
 use super::{change::Change, items::ItemTerms, sessions::SessionTerms};
 use crate::catalog::Mode;
 
+#[derive(sqlx::FromRow)]
+struct Standing {
+    joined: bool,
+    drawn: bool,
+    called: bool,
+    has_open_turns: bool,
+}
+
+/// Locks the session's lines. They then rest, which turns away an instance that already waits for
+/// one with the old rules in hand.
+async fn hold_still(ledger: &mut PgConnection, session: SessionId) -> sqlx::Result<Vec<Standing>> {
+    let lock = sqlx::query_as(
+        "UPDATE lines SET rest_until = clock_timestamp() + interval '1 second'
+         WHERE item_id = ANY (ARRAY(
+             SELECT item_id FROM lines
+             WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)
+             ORDER BY item_id FOR UPDATE))
+         RETURNING size > 0 AS joined, drawn_at IS NOT NULL AS drawn, called > 0 AS called,
+                   called > open_from AS has_open_turns",
+    );
+    lock.bind(session).fetch_all(ledger).await
+}
+
+/// Refuses an edit that would end an open turn before the time that its buyer was told.
+pub async fn require_turns_kept(
+    ledger: &mut PgConnection,
+    session: SessionId,
+    old: &SessionTerms,
+    new: &SessionTerms,
+) -> Result<(), Refusal> {
+    let refused = if new.mode != old.mode || old.end_time <= Millis::now() {
+        return Ok(());
+    } else if new.rules.turn(new.mode) < old.rules.turn(old.mode) {
+        "buyWindowSeconds: cannot be lowered"
+    } else if new.mode == Mode::Lottery && new.start_time < old.start_time {
+        "startTime: cannot be moved earlier"
+    } else {
+        return Ok(());
+    };
+    let lines = hold_still(ledger, session).await?;
+    if lines.iter().any(|line| line.has_open_turns) {
+        let message = format!("{refused}, because buyers have been told when their turns end");
+        return Err(Refusal::Conflict(message.into()));
+    }
+    Ok(())
+}
+
 /// Refuses an edit that would drop an entry or repeat a draw. Lines that nobody has joined are
 /// started afresh where the edit needs that.
 pub async fn follow_rules(
@@ -22,16 +69,11 @@ pub async fn follow_rules(
     if !new_mode && new.rules.draw_time == old.rules.draw_time {
         return Ok(());
     }
-    let lock = sqlx::query_as(
-        "SELECT size > 0, drawn_at IS NOT NULL FROM lines
-         WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)
-         ORDER BY item_id FOR UPDATE",
-    );
-    let lines: Vec<(bool, bool)> = lock.bind(session).fetch_all(&mut *ledger).await?;
-    if !new_mode && !lines.iter().any(|(_, drawn)| *drawn) {
+    let lines = hold_still(ledger, session).await?;
+    if !new_mode && !lines.iter().any(|line| line.drawn) {
         return Ok(());
     }
-    if lines.iter().any(|(joined, _)| *joined) {
+    if lines.iter().any(|line| line.joined) {
         return Err(Refusal::Conflict(match new_mode {
             true => "mode: cannot be changed, because buyers have entered".into(),
             false => "drawTime: cannot be changed, because the draw is made".into(),
@@ -56,17 +98,19 @@ pub async fn follow_start(
     if new.mode != Mode::Queue || !postponed {
         return Ok(());
     }
-    // The rest turns away an instance that already waits for the line, with the old start in hand.
-    let reset = sqlx::query_scalar(
-        "UPDATE lines SET shuffled = NULL, rest_until = clock_timestamp() + interval '1 second'
-         WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)
-         RETURNING called",
-    );
-    let called: Vec<i32> = reset.bind(session).fetch_all(ledger).await?;
-    if called.iter().any(|called| *called > 0) {
+    if hold_still(ledger, session)
+        .await?
+        .iter()
+        .any(|line| line.called)
+    {
         let message = "startTime: cannot be postponed, because buyers have been let in";
         return Err(Refusal::Conflict(message.into()));
     }
+    let reset = sqlx::query(
+        "UPDATE lines SET shuffled = NULL
+         WHERE item_id IN (SELECT id FROM items WHERE session_id = $1 AND NOT removed)",
+    );
+    reset.bind(session).execute(ledger).await?;
     Ok(())
 }
 

@@ -59,6 +59,11 @@ impl Phone {
         let either_lacks_country = self.country.is_empty() || prefix.country.is_empty();
         let countries_agree =
             self.country == prefix.country || either_lacks_country && !prefix.national.is_empty();
-        countries_agree && self.national.starts_with(&prefix.national)
+        // Some login services write the country code without its plus.
+        let after_country = self.national.strip_prefix(&prefix.country);
+        let lacks_only_the_plus = self.country.is_empty()
+            && !prefix.national.is_empty()
+            && after_country.is_some_and(|rest| rest.starts_with(&prefix.national));
+        lacks_only_the_plus || countries_agree && self.national.starts_with(&prefix.national)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use common::draw::Draw;
 use common::time::Millis;
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::contenders::{Product, Seller};
 use crate::rig::{DATABASE, Rig, output, program};
@@ -19,6 +19,7 @@ const ENTRIES: u32 = 1_000_000;
 const FAR_OFF: Duration = Duration::from_mins(30);
 /// An edit is on every instance within this time.
 const EDIT_WAIT: Duration = Duration::from_secs(1);
+const DRAW_TO_START: Duration = Duration::from_secs(2);
 const DRAW_WAIT: Duration = Duration::from_mins(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -71,19 +72,29 @@ impl Sale {
     /// Draws, in a lottery, and returns a start that is a moment away.
     pub async fn start_soon(&self, product: &Product<'_>) -> Result<Millis> {
         if self.mode == Mode::Lottery {
-            self.edit(product, json!({"drawTime": Millis::now()}))
-                .await?;
-            let drawn = timeout(DRAW_WAIT, self.await_draw(product)).await;
-            drawn.context("the draw is not made")??;
+            let start = self.await_draw_time(product).await? + DRAW_TO_START;
+            self.await_draw(product).await?;
+            return Ok(start);
         }
         let start = Millis::now() + EDIT_WAIT;
         self.edit(product, json!({"startTime": start})).await?;
         Ok(start)
     }
 
+    /// Brings the draw forward, and the start with it, and returns at that time.
+    async fn await_draw_time(&self, product: &Product<'_>) -> Result<Millis> {
+        let draw = Millis::now() + EDIT_WAIT;
+        let times = json!({"drawTime": draw, "startTime": draw + DRAW_TO_START});
+        self.edit(product, times).await?;
+        sleep(draw.since(Millis::now())).await;
+        Ok(draw)
+    }
+
     async fn await_draw(&self, product: &Product<'_>) -> Result<()> {
         let path = format!("/draws/{}", self.kill_id);
+        let began = Instant::now();
         while product.admin.get::<Draw>(&path).await?.seed.is_none() {
+            ensure!(began.elapsed() < DRAW_WAIT, "the draw is not made");
             sleep(Duration::from_millis(20)).await;
         }
         Ok(())
@@ -114,8 +125,9 @@ pub async fn draw(rig: &Rig) -> Result<Sample> {
     let (product, entries) = (Product::start(rig).await?, rig.shrunk(ENTRIES));
     let sale = Sale::announce(&product, Mode::Lottery, 1000).await?;
     sale.add_entries(rig, entries).await?;
+    sale.await_draw_time(&product).await?;
     let (meter, began) = (product.meter()?, Instant::now());
-    sale.start_soon(&product).await?;
+    sale.await_draw(&product).await?;
     let seconds = began.elapsed().as_secs_f64();
     let sample = Sample::new(&meter, entries.into(), seconds, [seconds * 1e3; 2]);
 

@@ -168,6 +168,8 @@ async fn units_not_bought_or_not_paid_pass_down_the_waitlist() {
     let [keeps, cancels, sleeps, next, last, ..] = &ranked[..] else {
         unreachable!()
     };
+    let shorter_turns = edit(&app, &sale, json!({"buyWindowSeconds": 1})).await;
+    shorter_turns.expect("conflict");
     keeps.kill(&sale).await.expect("won");
     let order = cancels.kill(&sale).await.expect("won");
     cancels.cancel(&order).await.expect("ok");

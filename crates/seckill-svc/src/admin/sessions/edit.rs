@@ -107,6 +107,7 @@ pub async fn edit_session(
     if new.end_time > old.end_time {
         require_not_closed(&mut change).await?;
     }
+    lines::require_turns_kept(&mut change.ledger, id, &old, &new).await?;
     lines::follow_rules(&mut change.ledger, id, &old, &new).await?;
     lines::follow_start(&mut change.ledger, id, &old, &new).await?;
     // A later end brings a retired session back into play.
