@@ -105,13 +105,9 @@ impl Life {
         self.drain();
     }
 
-    /// Drains on SIGTERM, SIGINT or SIGHUP.
+    /// Drains on SIGTERM or SIGINT. A handler for SIGHUP would undo `nohup`.
     pub fn drain_on_signal(&self) -> std::io::Result<()> {
-        for kind in [
-            SignalKind::terminate(),
-            SignalKind::interrupt(),
-            SignalKind::hangup(),
-        ] {
+        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signal, life) = (signal(kind)?, self.clone());
             tokio::spawn(async move {
                 signal.recv().await;

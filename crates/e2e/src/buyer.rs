@@ -84,6 +84,15 @@ impl Buyer {
         }
     }
 
+    /// Asks until units that were returned have reached the buyer's instance, and returns the order.
+    pub async fn win(&self, sale: &Sale, num: u32) -> Value {
+        crate::eventually_some("the buyer wins", async || {
+            let reply = self.kill_num(sale, num).await;
+            (reply.reason() == "won").then(|| reply.data().clone())
+        })
+        .await
+    }
+
     /// One `GET /kill/result`.
     pub async fn result(&self, sale: &Sale) -> Reply {
         self.seckill

@@ -9,7 +9,7 @@ use axum::{
     Router,
     body::Body,
     extract::Request,
-    http::{HeaderValue, header},
+    http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::future::BoxFuture;
@@ -171,7 +171,8 @@ async fn converse(
         let response = front.route(request, peer, has_room);
         async move {
             let mut response = response.await;
-            if front.life.is_draining() {
+            // A body that is left unread ends the connection, so the client must not use it again.
+            if front.life.is_draining() || response.status() == StatusCode::PAYLOAD_TOO_LARGE {
                 let close = HeaderValue::from_static("close");
                 response.headers_mut().insert(header::CONNECTION, close);
             }

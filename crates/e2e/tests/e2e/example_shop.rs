@@ -82,7 +82,7 @@ async fn a_customer_buys_and_the_shop_learns_what_to_ship_and_to_pay_back() {
     .await;
     assert_eq!(ann.check_out(&abandoned).await.status, 409);
 
-    let order = buyer.kill_until_decided(&sale).await.expect("won");
+    let order = buyer.win(&sale, 1).await;
     let bob = Customer::log_in(shop, "bob").await;
     assert_eq!(bob.check_out(&order).await.status, 404);
     let purchase = ann.check_out(&order).await.body;

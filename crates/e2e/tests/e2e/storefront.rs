@@ -54,7 +54,8 @@ async fn the_shop_sells_by_lottery_and_by_waiting_room() {
 
     browser.click("#orders", "Cancel").await;
     browser.see("#orders", "Cancelled").await;
-    assert_eq!(app.item(&lottery).await["unpaid"], 0);
+    let unpaid = "SELECT count(*) FROM orders WHERE status = 'unpaid'";
+    assert_eq!(app.count(unpaid).await, 1);
 }
 
 /// Buys with the client module as `buyer`. `network(send, n)` stands between its nth `/kill` and

@@ -122,6 +122,7 @@ impl Viewer {
     }
 
     /// Finds the sold-out items of which no unit can come back. Payments are not in the log.
+    /// Each is checked anew, since a refunded unit may be sold again between two looks.
     pub async fn find_paid_up(&mut self, app: &App, busy: bool) -> sqlx::Result<()> {
         if !busy
             || self
@@ -131,10 +132,7 @@ impl Viewer {
             return Ok(());
         }
         self.paid_up_at = Some(Instant::now());
-        let sold_out = self
-            .stock
-            .iter()
-            .filter(|(item, units)| **units <= 0 && !self.paid_up.contains(item));
+        let sold_out = self.stock.iter().filter(|(_, units)| **units <= 0);
         let sold_out: Vec<ItemId> = sold_out.map(|(item, _)| *item).collect();
         if !sold_out.is_empty() {
             let query = sqlx::query_scalar(
@@ -142,7 +140,7 @@ impl Viewer {
             );
             let found: Vec<ItemId> =
                 within(LEDGER_WAIT, query.bind(sold_out).fetch_all(&app.ledger)).await?;
-            Arc::make_mut(&mut self.paid_up).extend(found);
+            self.paid_up = Arc::new(found.into_iter().collect());
         }
         Ok(())
     }

@@ -38,7 +38,8 @@ export class Seckill {
   /**
    * @param {object} options
    * @param {() => Promise<string>} options.getToken Asks your backend for a buyer token. It is
-   *   called again when the last one is refused.
+   *   called again when it throws, or the last token is refused. For a visitor who is not logged in,
+   *   return nothing: the reply is then `unauthorized`.
    * @param {string} [options.url] Where seckill is; by default this page's origin.
    * @param {number} [options.patienceMs] How long a call keeps trying.
    */
@@ -224,12 +225,12 @@ export class Seckill {
   async #send(method, path, { query = {}, open, signal }) {
     const given = Object.entries(query).filter(([, value]) => value !== undefined);
     const url = this.#options.url + path + (given.length ? `?${new URLSearchParams(given)}` : "");
-    if (!open) this.#token ??= await this.#options.getToken();
-    const headers = open ? {} : { Authorization: `Bearer ${this.#token}` };
-    const timeout = AbortSignal.timeout(REPLY_WAIT_MS);
-    const sentAt = Date.now();
     let retryAfterMs;
     try {
+      if (!open) this.#token ??= await this.#options.getToken();
+      const headers = open ? {} : { Authorization: `Bearer ${this.#token}` };
+      const timeout = AbortSignal.timeout(REPLY_WAIT_MS);
+      const sentAt = Date.now();
       const response = await fetch(url, { method, headers, signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
       retryAfterMs = 1000 * Number(response.headers.get("Retry-After")) || 0;
       const reply = await response.json();
@@ -237,7 +238,7 @@ export class Seckill {
     } catch {
       signal?.throwIfAborted();
     }
-    // The link broke, or a proxy answered with a page of its own.
+    // The link broke, the shop gave no token, or a proxy answered with a page of its own.
     return { reason: "no_reply", msg: "the server did not answer", data: null, retryAfterMs };
   }
 }

@@ -168,9 +168,9 @@ async fn a_bad_notice_names_its_field_and_records_nothing() {
         reply.expect("bad_request");
         assert!(reply.msg().starts_with(field), "{reply:?}");
     }
-    notify("note", json!("x".repeat(70_000)))
-        .await
-        .expect("too_large");
+    let oversized = notify("note", json!("x".repeat(70_000))).await;
+    oversized.expect("too_large");
+    assert_eq!(oversized.header("connection"), Some("close"));
     assert_eq!(desk.count("SELECT count(*) FROM payments").await, 0);
     assert_eq!(
         notify("reference", json!("")).await.expect("ok")["status"],

@@ -1,18 +1,9 @@
 //! Units that an order gives back, as buyers see them through both services.
 
-use e2e::{Buyer, Sale, SaleSpec, TestApp, eventually_eq, eventually_some};
-use serde_json::{Value, json};
+use e2e::{SaleSpec, TestApp, eventually_eq};
+use serde_json::json;
 
 use super::desk::shop_path;
-
-/// Asks until the returned units have reached the buyer's instance.
-async fn win(buyer: &Buyer, sale: &Sale, num: u32) -> Value {
-    eventually_some("the buyer wins", async || {
-        let reply = buyer.kill_num(sale, num).await;
-        (reply.reason() == "won").then(|| reply.data().clone())
-    })
-    .await
-}
 
 #[tokio::test]
 async fn every_instance_sells_an_expired_order_again() {
@@ -32,7 +23,7 @@ async fn every_instance_sells_an_expired_order_again() {
 
         app.execute("UPDATE entries SET due = now() WHERE due IS NOT NULL")
             .await;
-        let again = win(&ann, &sale, 3).await;
+        let again = ann.win(&sale, 3).await;
         assert_eq!(
             ann.get_order(&order).await.expect("ok")["status"],
             "expired"
@@ -59,7 +50,29 @@ async fn only_cancelled_and_restocked_units_are_sold_again() {
         ann.cancel(&cancelled).await.expect("ok");
     }
 
-    win(&cid, &sale, 3).await;
+    cid.win(&sale, 3).await;
     bob.kill(&sale).await.expect("sold_out");
     assert_eq!(app.item(&sale).await["seckillCount"], 3);
+}
+
+#[tokio::test]
+async fn a_refunded_unit_that_is_sold_again_unseen_may_return() {
+    let app = TestApp::start().await;
+    let sale = app.sale(1).await;
+    let [seller, onlooker] = [0, 1].map(|instance| &app.seckill[instance]);
+    let order = app.buyer("ann").via(seller).win(&sale, 1).await;
+    app.pay("ann", &order).await.expect("ok");
+    let cid = app.buyer("cid").via(onlooker);
+    let may_return = async || cid.kill(&sale).await.data()["mayReturn"].clone();
+    eventually_eq("mayReturn", false, may_return).await;
+
+    onlooker.pause();
+    let refund = format!("{}/refund", shop_path(&order));
+    app.shop()
+        .post(&refund, &json!({"restock": true}))
+        .await
+        .expect("ok");
+    app.buyer("bob").via(seller).win(&sale, 1).await;
+    onlooker.resume();
+    eventually_eq("mayReturn", true, may_return).await;
 }
