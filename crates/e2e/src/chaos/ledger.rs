@@ -63,6 +63,8 @@ pub struct Ledger {
     pub orders: Vec<Order>,
     /// By `paymentId`.
     pub payments: HashMap<String, Payment>,
+    /// The place and time of each turn in a lottery, by `killId` and buyer.
+    pub turns: HashMap<(String, String), (usize, i64)>,
     /// Read after the rows, so it may be ahead of them.
     pub events: Vec<Value>,
 }
@@ -90,6 +92,17 @@ impl Ledger {
                 .map(payment)
                 .fetch_all(&mut *snapshot)
                 .await;
+        let turn = |row: PgRow| {
+            let place = row.get::<i32, _>(2) as usize;
+            ((row.get(0), row.get(1)), (place, row.get(3)))
+        };
+        let turns = sqlx::query(
+            "SELECT session_id || '-' || sku_id, buyer, place,
+                    floor(extract(epoch FROM called_at) * 1000)::bigint
+             FROM turns JOIN items i ON i.id = item_id JOIN sessions s ON s.id = session_id
+             WHERE mode = 'lottery'",
+        );
+        let turns = turns.map(turn).fetch_all(&mut *snapshot).await;
         snapshot.rollback().await.expect("the transaction ends");
         let items = crowd.offers.iter().map(|offer| {
             let (total, limit, mode) = (offer.sale.stock.into(), offer.limit, offer.mode);
@@ -99,6 +112,7 @@ impl Ledger {
             items: items.collect(),
             orders,
             payments: payments.expect("the payments").into_iter().collect(),
+            turns: turns.expect("the turns").into_iter().collect(),
             events: events(&crowd.site, feed_start).await,
         }
     }

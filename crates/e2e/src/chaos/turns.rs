@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::crowd::Shopper;
 use super::visit::RETRY_PAUSE;
-use super::{Act, Call, Evidence, Mode, Order};
+use super::{Act, Call, Evidence, Ledger, Mode, Order};
 use crate::now_ms;
 
 /// After this many calls a buyer leaves the waiting room.
@@ -76,7 +76,7 @@ pub(super) fn unfairness(
         let orders = ledger.orders.iter().filter(|it| it.kill_id == *kill_id);
         match item.mode {
             Mode::FirstCome => {}
-            Mode::Lottery => findings.extend(unfair_lottery(&calls, orders)),
+            Mode::Lottery => findings.extend(unfair_lottery(&calls, orders, ledger)),
             Mode::Queue => findings.extend(unfair_queue(&calls, orders)),
         }
     }
@@ -97,7 +97,11 @@ fn unfair_queue<'a>(calls: &[&Call], orders: impl Iterator<Item = &'a Order>) ->
         .collect()
 }
 
-fn unfair_lottery<'a>(calls: &[&Call], orders: impl Iterator<Item = &'a Order>) -> Vec<String> {
+fn unfair_lottery<'a>(
+    calls: &[&Call],
+    orders: impl Iterator<Item = &'a Order>,
+    ledger: &Ledger,
+) -> Vec<String> {
     let is_draw = |call: &&Call| call.act == Act::ReadDraw && !call.data["seed"].is_null();
     let draws: Vec<&Call> = calls.iter().copied().filter(is_draw).collect();
     let Some(draw) = draws.last().map(|call| &call.data) else {
@@ -123,9 +127,14 @@ fn unfair_lottery<'a>(calls: &[&Call], orders: impl Iterator<Item = &'a Order>) 
     }
     for order in orders {
         let rank = ranks.get(&order.buyer).copied().flatten();
-        let mut later = draws.iter().filter(|draw| draw.sent > order.created);
-        if !rank.is_some_and(|rank| later.all(|draw| rank < called(&draw.data))) {
-            findings.push(format!("{order:?} is of rank {rank:?}, which had no turn"));
+        // The draw's `called` cannot tell when: an instance that was cut off shows an old one.
+        let turn = ledger
+            .turns
+            .get(&(order.kill_id.clone(), order.buyer.clone()));
+        if !turn.is_some_and(|&(place, time)| Some(place) == rank && time <= order.created) {
+            findings.push(format!(
+                "{order:?} is of rank {rank:?}, but its turn was {turn:?}"
+            ));
         }
     }
     findings
