@@ -119,7 +119,10 @@ impl Walk {
 pub fn with_status(status: Option<OrderStatus>, order: &str) -> String {
     match status {
         None => format!("ORDER BY order_sn {order}"),
-        Some(OrderStatus::Unpaid) => format!("AND status = 'unpaid' ORDER BY order_sn {order}"),
+        // As text, or before a rush is analysed Postgres scans all of `one_live_order` for each hold.
+        Some(OrderStatus::Unpaid) => {
+            format!("AND status::text = 'unpaid' ORDER BY order_sn {order}")
+        }
         Some(status) => format!(
             "AND status = ANY ('{{{}}}') ORDER BY status {order}, order_sn {order}",
             status.name()
