@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use arc_swap::ArcSwapOption;
 use common::{
     broker::{Broker, RECONNECT_PAUSE, ROUTING_KEY},
@@ -22,9 +22,11 @@ use lapin::{
 };
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 const PERSISTENT: u8 = 2;
 const ANSWER_WAIT: Duration = Duration::from_secs(3);
+const CONFIRM_WAIT: Duration = Duration::from_secs(10);
 const PROBE_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Relay {
@@ -38,6 +40,9 @@ struct Link {
     channel: Channel,
     reply_queue: ShortString,
     queue: Mutex<QueueState>,
+    /// Cancelled when a hold does not get through. A node that has lost the binding, or its way to
+    /// the queue's leader, still answers the probe; connecting again declares all anew.
+    turned_down: CancellationToken,
 }
 
 /// The order queue, as last seen.
@@ -128,10 +133,16 @@ impl Relay {
                 properties,
             );
             let confirm = sent.await.ok()?;
+            let turned_down = link.turned_down.clone();
             drop(link);
-            confirm.await.ok()
+            let confirm = timeout(CONFIRM_WAIT, confirm).await;
+            let confirmed = matches!(confirm, Ok(Ok(Confirmation::Ack(None))));
+            if !confirmed {
+                turned_down.cancel();
+            }
+            Some(confirmed)
         });
-        async { matches!(confirm.await, Ok(Some(Confirmation::Ack(None)))) }
+        async { matches!(confirm.await, Ok(Some(true))) }
     }
 
     async fn run(self: Arc<Self>, life: Life) {
@@ -152,6 +163,7 @@ impl Relay {
                 let lost = tokio::select! {
                     lost = self.receive(verdicts) => lost,
                     lost = self.probe(&link) => lost,
+                    () = link.turned_down.cancelled() => Err(anyhow!("a hold was not taken")),
                 };
                 self.link.store(None);
                 trouble.note(lost);
@@ -190,6 +202,7 @@ impl Relay {
                 channel,
                 reply_queue,
                 queue,
+                turned_down: CancellationToken::new(),
             }),
             verdicts,
         ))

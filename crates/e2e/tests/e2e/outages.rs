@@ -68,6 +68,23 @@ async fn without_redis_the_listings_stay_and_nothing_is_sold() {
 }
 
 #[tokio::test]
+async fn a_binding_that_rabbitmq_has_lost_is_made_again() {
+    let app = fragile().start().await;
+    let (sale, amqp) = (app.sale(1).await, app.amqp().await);
+    let [queue, exchange] =
+        ["order.seckill.order.queue", "order-event-exchange"].map(|it| app.amqp_name(it).into());
+    let unbind = amqp.queue_unbind(
+        queue,
+        exchange,
+        "order.seckill.order".into(),
+        Default::default(),
+    );
+    unbind.await.unwrap();
+    app.buyer("ann").kill(&sale).await.expect("pending");
+    wait_for_orders(&app, 1).await;
+}
+
+#[tokio::test]
 async fn without_rabbitmq_no_stock_is_taken_and_a_grant_in_flight_is_pending() {
     let app = fragile().start().await;
     let sale = app.sale(2).await;
