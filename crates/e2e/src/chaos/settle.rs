@@ -12,6 +12,8 @@ use super::{Act, Call, Mode, Order, Promise, Status, Violation, ledger, turns};
 use crate::{DEADLINE, now_ms};
 
 const AT_ONCE: usize = 16;
+/// Buyers who left sooner than a backlog clears would only lengthen it, with turns that nobody uses.
+const PATIENT_ASKS: usize = 200;
 /// Orders due this soon are waited for; those with a longer payment window may stay unpaid.
 const DUE_SOON_MS: i64 = 5000;
 
@@ -185,7 +187,9 @@ async fn sell_out(crowd: &Crowd, offer: &Offer) -> Result<(), Violation> {
 
 /// Returns what `/kill` said, if the buyer got that far.
 async fn buy_and_pay((mut buyer, num): (Shopper<'_>, i64)) -> Option<String> {
-    if buyer.offer.mode == Mode::Queue && !buyer.wait_in_line().await || !buyer.look().await {
+    if buyer.offer.mode == Mode::Queue && !buyer.wait_in_line(PATIENT_ASKS).await
+        || !buyer.look().await
+    {
         return None;
     }
     let call = buyer.kill(num).await;

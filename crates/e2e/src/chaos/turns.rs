@@ -37,17 +37,21 @@ impl Shopper<'_> {
     pub async fn try_the_queue(mut self) {
         if self.chance(15) {
             self.pass = self.crowd.last_pass(|_| true);
-        } else if !self.wait_in_line().await {
+        } else if !self.wait_in_line(ASKS).await {
             return;
         }
         self.shop().await;
     }
 
-    /// Returns whether the buyer was let in.
-    pub async fn wait_in_line(&mut self) -> bool {
+    /// Returns whether the buyer was let in within so many calls.
+    pub async fn wait_in_line(&mut self, asks: usize) -> bool {
         let mut ticket = None;
-        for _ in 0..ASKS {
-            let told = self.call(Act::Queue { ticket }).await.data;
+        for ask in 0..asks {
+            let call = self.call(Act::Queue { ticket }).await;
+            if call.reason == "sold_out" && ask >= ASKS {
+                break;
+            }
+            let told = call.data;
             self.pass = told["pass"].as_str().map(str::to_owned);
             if self.pass.is_some() {
                 return true;
