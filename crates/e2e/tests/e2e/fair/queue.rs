@@ -115,7 +115,8 @@ async fn a_pass_is_for_one_buyer_and_item_and_outlasts_its_key() {
         await_pass(&ann, &sale).await != pass
     })
     .await;
-    assert_eq!(ask(&bob, &sale, &ticket).await.expect("ok")["position"], 1);
+    let position = async || ask(&bob, &sale, &ticket).await.expect("ok")["position"].clone();
+    eventually_eq("the position", 1, position).await;
     let order = buy(&ann.via(&app.seckill[1]), &sale, &pass)
         .await
         .expect("won");
