@@ -20,18 +20,21 @@ pub async fn ask<T: FromRedisValue>(server: &Server, words: impl ToRedisArgs) ->
     let patient = AsyncConnectionConfig::new()
         .set_connection_timeout(Some(DEADLINE))
         .set_response_timeout(Some(DEADLINE));
-    let reply = async {
+    let reply = async || {
         let mut connection = client
             .get_multiplexed_async_connection_with_config(&patient)
             .await?;
         redis::Cmd::new()
-            .arg(words)
+            .arg(&words)
             .query_async(&mut connection)
             .await
     };
-    reply
-        .await
-        .unwrap_or_else(|error| panic!("{}: {error}", server.name()))
+    // A Sentinel drops a server's clients when it changes that server's role.
+    match reply().await {
+        Err(error) if error.is_connection_dropped() => reply().await,
+        first => first,
+    }
+    .unwrap_or_else(|error| panic!("{}: {error}", server.name()))
 }
 
 /// The addresses of some servers, as a URL lists them.
