@@ -8,6 +8,7 @@ mod board;
 mod join;
 mod line;
 mod lottery;
+mod orders;
 mod queue;
 mod turns;
 
@@ -20,9 +21,7 @@ use axum::{
 };
 pub use board::{Board, follow};
 use common::{
-    ids::{BuyerId, ItemId, KillId, OrderSn},
-    ledger::within,
-    order::Bought,
+    ids::{BuyerId, ItemId, KillId},
     reply::Refusal,
     service::Life,
     time::Millis,
@@ -146,30 +145,4 @@ fn find(
     }
     sale.live.note_asked();
     Ok((sale.clone(), item.id))
-}
-
-enum Ordered {
-    Never,
-    Live(Bought),
-    Closed,
-}
-
-async fn ordered(app: &App, item: ItemId, buyer: &BuyerId) -> sqlx::Result<Ordered> {
-    // One branch for each of the two partial indexes.
-    let query = sqlx::query_as(
-        "WITH own AS NOT MATERIALIZED (
-             SELECT order_sn, num, status FROM order_view WHERE item_id = $1 AND buyer = $2
-                AND shelf = (SELECT shelf FROM sessions s JOIN items i ON i.session_id = s.id
-                             WHERE i.id = $1))
-         SELECT true AS live, order_sn, num FROM own WHERE status IN ('unpaid', 'paid')
-         UNION ALL SELECT false, order_sn, num FROM own WHERE status NOT IN ('unpaid', 'paid')
-         ORDER BY live DESC LIMIT 1",
-    );
-    let query = query.bind(item).bind(buyer).fetch_optional(&app.ledger);
-    let found: Option<(bool, OrderSn, i32)> = within(LEDGER_WAIT, query).await?;
-    Ok(match found {
-        None => Ordered::Never,
-        Some((true, order_sn, num)) => Ordered::Live(Bought { order_sn, num }),
-        Some((false, ..)) => Ordered::Closed,
-    })
 }

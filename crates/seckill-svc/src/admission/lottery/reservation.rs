@@ -17,7 +17,10 @@ use super::draw::{Mask, place_of};
 use crate::{
     App,
     admission::{
-        LEDGER_WAIT, Ordered, check_eligibility, competitor, find, join::Join, line::Line, ordered,
+        LEDGER_WAIT, check_eligibility, competitor, find,
+        join::Join,
+        line::Line,
+        orders::{Ordered, ordered},
     },
     catalog::{Definition, Mode},
 };

@@ -18,7 +18,12 @@ pub use passes::PassKeys;
 use serde::{Deserialize, Serialize};
 pub(super) use shuffle::number_at;
 
-use super::{Ordered, check_eligibility, competitor, find, join::Join, line::Line, ordered};
+use super::{
+    check_eligibility, competitor, find,
+    join::Join,
+    line::Line,
+    orders::{Ordered, ordered},
+};
 use crate::{
     App,
     catalog::{Definition, Mode, Phase, Sale},
