@@ -8,7 +8,9 @@ use sqlx::PgConnection;
 
 use super::{
     line::{self, Line},
-    lottery, queue,
+    lottery,
+    orders::lapse_cap,
+    queue,
 };
 use crate::{
     App,
@@ -158,18 +160,18 @@ async fn room(
     definition: &Definition,
     line: &Line,
 ) -> sqlx::Result<i32> {
-    // In a lottery a closed order ends the turn; in a queue its buyer may buy again.
+    // Nothing is kept for a buyer who has a live order, or too many closed ones to buy again.
     let stock = sqlx::query_as(
         "SELECT i.total - i.taken, i.purchase_limit, (
              SELECT count(*) FROM turns t WHERE t.item_id = $1 AND t.place >= $2
                 AND NOT EXISTS (SELECT FROM order_view o WHERE o.status IN ('unpaid', 'paid')
                     AND (o.shelf, o.buyer, o.item_id) = (s.shelf, t.buyer, $1) OFFSET 0)
-                AND NOT ($3 AND EXISTS (SELECT FROM order_view o WHERE o.status NOT IN ('unpaid', 'paid')
-                    AND (o.shelf, o.buyer, o.item_id) = (s.shelf, t.buyer, $1) OFFSET 0)))
+                AND $3 > (SELECT count(*) FROM order_view o WHERE o.status NOT IN ('unpaid', 'paid')
+                    AND (o.shelf, o.buyer, o.item_id) = (s.shelf, t.buyer, $1)))
          FROM items i JOIN sessions s ON s.id = i.session_id WHERE i.id = $1",
     );
     let stock = stock.bind(line.item_id).bind(line.open_from);
-    let stock = stock.bind(definition.mode == Mode::Lottery);
+    let stock = stock.bind(lapse_cap(app, definition.mode));
     let (unsold, limit, unused_turns) = stock.fetch_one(ledger).await?;
     let by_ledger = turns_served(unsold, limit, unused_turns);
     if by_ledger == 0 || line.called == 0 {

@@ -12,6 +12,11 @@ fn room(stock: u32) -> SaleSpec {
     (SaleSpec::new(stock).starts_in(Duration::from_mins(30))).session("mode", "queue")
 }
 
+/// One unit, on sale now.
+fn live_room(turn_seconds: u32) -> SaleSpec {
+    (SaleSpec::new(1).session("mode", "queue")).session("buyWindowSeconds", turn_seconds)
+}
+
 async fn start_now(app: &TestApp, sale: &Sale) {
     edit(app, sale, json!({"startTime": now_ms()}))
         .await
@@ -97,12 +102,8 @@ async fn a_pass_is_for_one_buyer_and_item_and_outlasts_its_key() {
         .instances(2, 1)
         .env("SECKILL_PASS_KEY_ROTATION", "1s");
     let app = app.start().await;
-    let live = || {
-        SaleSpec::new(1)
-            .session("mode", "queue")
-            .session("buyWindowSeconds", 600)
-    };
-    let (sale, other) = (app.sale(live()).await, app.sale(live()).await);
+    let sale = app.sale(live_room(600)).await;
+    let other = app.sale(live_room(600)).await;
     let (ann, bob) = (app.buyer("ann"), app.buyer("bob"));
     let pass = await_pass(&ann, &sale).await;
     let ticket = join(&bob, &sale).await["ticket"].clone();
@@ -203,10 +204,7 @@ async fn buyers_are_let_in_no_faster_than_the_rate_or_the_stock() {
 #[tokio::test]
 async fn a_missed_turn_passes_on_and_its_buyer_goes_to_the_back() {
     let app = TestApp::builder().instances(1, 1).start().await;
-    let spec = SaleSpec::new(1)
-        .session("mode", "queue")
-        .session("buyWindowSeconds", 600);
-    let sale = app.sale(spec).await;
+    let sale = app.sale(live_room(600)).await;
     let [ann, bob, cat] = ["ann", "bob", "cat"].map(|name| app.buyer(name));
     let ticket = join(&ann, &sale).await["ticket"].clone();
     await_pass(&ann, &sale).await;
@@ -232,10 +230,8 @@ async fn a_missed_turn_passes_on_and_its_buyer_goes_to_the_back() {
 #[tokio::test]
 async fn a_pass_ends_with_its_turn_and_the_next_buyer_follows() {
     let app = TestApp::builder().instances(1, 1).start().await;
-    let spec = SaleSpec::new(1)
-        .session("mode", "queue")
-        .session("buyWindowSeconds", 1);
-    let (sale, ann, bob) = (app.sale(spec).await, app.buyer("ann"), app.buyer("bob"));
+    let sale = app.sale(live_room(1)).await;
+    let (ann, bob) = (app.buyer("ann"), app.buyer("bob"));
     let pass = await_pass(&ann, &sale).await;
     await_pass(&bob, &sale).await;
     let late = buy(&ann, &sale, &pass).await;
@@ -243,4 +239,31 @@ async fn a_pass_ends_with_its_turn_and_the_next_buyer_follows() {
         (late.reason(), late.msg()),
         ("not_admitted", "your turn is over")
     );
+}
+
+#[tokio::test]
+async fn a_buyer_past_the_lapse_cap_holds_no_units_and_gets_no_new_turn() {
+    let app = TestApp::builder().instances(1, 1);
+    let app = app.env("SECKILL_LAPSE_LIMIT", 2).start().await;
+    let sale = app.sale(live_room(600)).await;
+    let (ann, bob) = (app.buyer("ann"), app.buyer("bob"));
+    let pass = await_pass(&ann, &sale).await;
+    join(&bob, &sale).await;
+    for _ in 0..2 {
+        let order = eventually_some("the unit is on offer", async || {
+            let reply = buy(&ann, &sale, &pass).await;
+            (reply.reason() == "won").then(|| reply.data().clone())
+        })
+        .await;
+        // Below the cap, the unit stays hers.
+        assert_eq!(app.count("SELECT count(*) FROM turns").await, 1);
+        ann.cancel(&order).await.expect("ok");
+    }
+    // Her turn has minutes left.
+    await_pass(&bob, &sale).await;
+
+    age_turns(&app).await;
+    let heard = async || ask(&ann, &sale, &Value::Null).await.reason().to_owned();
+    eventually_eq("her answer", "not_eligible", heard).await;
+    assert_eq!(app.count("SELECT size::bigint FROM lines").await, 2);
 }

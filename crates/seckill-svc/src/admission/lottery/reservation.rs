@@ -133,7 +133,7 @@ pub async fn show_reservation(
             match ordered(&app, item, buyer).await? {
                 Ordered::Live(order) => drawn(Some(order.order_sn)),
                 Ordered::Never if now < buy_by => drawn(None),
-                Ordered::Never | Ordered::Closed => ReservationStatus::Lapsed,
+                Ordered::Never | Ordered::Closed(_) => ReservationStatus::Lapsed,
             }
         }
         None => (within(LEDGER_WAIT, without_turn(&app, item, &line, buyer)).await?)

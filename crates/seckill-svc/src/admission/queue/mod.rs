@@ -22,7 +22,7 @@ use super::{
     check_eligibility, competitor, find,
     join::Join,
     line::Line,
-    orders::{Ordered, ordered},
+    orders::{Ordered, lapse_cap, ordered},
 };
 use crate::{
     App,
@@ -120,8 +120,13 @@ async fn stand(
                     ticket: keys.ticket(number, item, buyer)?,
                 });
             }
-            if let Ordered::Live(order) = ordered(app, item, buyer).await? {
-                return Err(Refusal::AlreadyBought(order));
+            match ordered(app, item, buyer).await? {
+                Ordered::Live(order) => return Err(Refusal::AlreadyBought(order)),
+                Ordered::Closed(count) if count >= lapse_cap(app, Mode::Queue) => {
+                    let why = "too many of your orders of this item have lapsed";
+                    return Err(Refusal::NotEligible(why.into()));
+                }
+                Ordered::Closed(_) | Ordered::Never => {}
             }
         }
         let join = Join {
