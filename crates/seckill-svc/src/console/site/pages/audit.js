@@ -1,7 +1,7 @@
 import { get, now } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime } from "../format.js";
-import { button, card, heading, itemLink, table } from "../parts/widgets.js";
+import { button, card, heading, itemLink, saleLink, table } from "../parts/widgets.js";
 import { go } from "../router.js";
 import { t } from "../words.js";
 
@@ -9,6 +9,7 @@ export async function auditPage() {
   const { ok, problems } = await get("/audit");
   const columns = [
     [t("Problem"), (found) => h("code", found.kind)],
+    [t("Sale"), ({ sessionId }) => saleLink(sessionId)],
     [t("Item"), (found) => itemLink(found.killId)],
     [t("Details"), (found) => found.message, "wide"],
   ];

@@ -1,8 +1,7 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { MODES, dateTime, zoneName } from "../format.js";
-import { heading, pagedTable } from "../parts/widgets.js";
-import { link } from "../router.js";
+import { heading, pagedTable, saleLink } from "../parts/widgets.js";
 import { t } from "../words.js";
 
 const ACTIONS = {
@@ -54,7 +53,7 @@ const COLUMNS = [
   [t("Time"), (entry) => dateTime(entry.time)],
   [t("Who"), (entry) => entry.who],
   [t("Action"), (entry) => [ACTIONS[entry.action] ?? entry.action, entry.skuId && h("small", `SKU ${entry.skuId}`)]],
-  [t("Sale"), ({ sessionId }) => sessionId && h("a", { href: link(`/sales/${sessionId}`) }, `#${sessionId}`)],
+  [t("Sale"), (entry) => saleLink(entry.sessionId)],
   [t("Changes"), (entry) => h("ul", Object.entries(entry.changes).map(change)), "wide"],
 ];
 

@@ -73,5 +73,8 @@ export function pager(next) {
 export const pagedTable = (columns, { data, next }, ifEmpty) =>
   card(null, data.length ? table(columns, data) : empty(ifEmpty), pager(next));
 
+/** @param {?string} id */
+export const saleLink = (id) => id && h("a", { href: link(`/sales/${id}`) }, `#${id}`);
+
 /** A link to the sale of an item. @param {?string} killId */
 export const itemLink = (killId) => killId && h("a", { href: link(`/sales/${killId.split("-")[0]}`) }, killId);
