@@ -36,6 +36,10 @@ const FIELDS = {
   seckillSort: [t("Sort order")],
   "skuInfo.skuName": [t("Name")],
   "skuInfo.skuDefaultImg": [t("Picture URL")],
+  memberId: [t("Buyer")],
+  since: [t("Since"), dateTime],
+  until: [t("Until"), dateTime],
+  note: [t("Note")],
 };
 
 function plainly(value) {
