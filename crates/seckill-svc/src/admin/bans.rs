@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use sqlx::{Postgres, Transaction};
 
 use super::{
-    Admin,
+    Admin, Answer,
     checks::{self, AtField},
     history::{self, Action, Note},
 };
@@ -57,7 +57,7 @@ pub struct Ban {
 pub async fn list_bans(
     State(app): State<Arc<App>>,
     Query(paging): Query<Paging>,
-) -> Result<Reply<'static, Vec<Ban>>, Refusal> {
+) -> Answer<Vec<Ban>> {
     let list = sqlx::query_as(
         "SELECT * FROM bans WHERE until > now() AND buyer > coalesce($1, '') ORDER BY buyer LIMIT $2",
     );
@@ -84,7 +84,7 @@ pub async fn add_ban(
     State(app): State<Arc<App>>,
     Extension(admin): Extension<Admin>,
     Json(body): Json<BanBody>,
-) -> Result<Reply<'static, Ban>, Refusal> {
+) -> Answer<Ban> {
     let seconds = body.seconds.unwrap_or(USUAL_SECONDS);
     if !(1..=MOST_SECONDS).contains(&seconds) {
         let cause = format!("must be from 1 to {MOST_SECONDS}");
@@ -121,7 +121,7 @@ pub async fn lift_ban(
     State(app): State<Arc<App>>,
     Extension(admin): Extension<Admin>,
     Path(buyer): Path<BuyerId>,
-) -> Result<Reply<'static, Ban>, Refusal> {
+) -> Answer<Ban> {
     let lift = sqlx::query_as(
         "UPDATE bans SET until = now(), change = (SELECT next_ban_change())
          WHERE buyer = $1 AND until > now() RETURNING *",

@@ -13,7 +13,7 @@ pub struct Report {
     pub checked: Checked,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Checked {
     pub sessions: usize,
     pub items: usize,

@@ -26,7 +26,7 @@ pub use live::{Live, View};
 pub use rules::{LONGEST_QUEUE_TURN, Rules};
 use tokio::sync::Notify;
 
-/// Sessions are in play from this long before their start.
+/// Sessions are in play from this long before they open: their start, or a lottery's entries.
 pub const HORIZON: Duration = Duration::from_hours(72);
 
 /// One revision of a session, ready to sell.

@@ -1,4 +1,4 @@
-//! The names of all Redis keys. A session's keys share a hash tag, so Cluster keeps them together.
+//! How Redis keys are named. A session's keys share a hash tag, so Cluster keeps them together.
 
 use common::ids::SessionId;
 
