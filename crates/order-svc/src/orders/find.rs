@@ -77,17 +77,12 @@ pub async fn of_buyer(
     limit: usize,
 ) -> sqlx::Result<Vec<OrderRow>> {
     let (time, order_sn) = after.map(|Cursor(time, order_sn)| (time, order_sn)).unzip();
-    // Live and closed orders have an index each.
+    // MATERIALIZED leaves the planner no way in but the buyer's indexes.
     sqlx::query_as(
         "WITH own AS MATERIALIZED (
-             SELECT * FROM orders
-             WHERE shelf = ANY (shelves()) AND buyer = $1 AND status IN ('unpaid', 'paid')
-             UNION ALL
-             SELECT * FROM orders
-             WHERE shelf = ANY (shelves()) AND buyer = $1 AND status NOT IN ('unpaid', 'paid')
+             SELECT * FROM shelf_view WHERE shelf = ANY (shelves()) AND buyer = $1
          )
-         SELECT o.*, i.session_id, i.sku_id
-         FROM own o JOIN items i ON i.id = o.item_id JOIN sessions s ON s.id = i.session_id
+         SELECT o.* FROM own o JOIN sessions s ON s.id = o.session_id
          WHERE s.deleted IS NOT TRUE AND (s.test OR NOT $2)
            AND ($3::timestamptz IS NULL OR (o.created_at, o.order_sn) < ($3, $4))
          ORDER BY o.created_at DESC, o.order_sn DESC LIMIT $5",
