@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::public::{KeySet, PublicKey};
-use crate::settings::SecretUrl;
+use crate::{settings::SecretUrl, telemetry::Trouble};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const REFRESH_EVERY: Duration = Duration::from_mins(5);
@@ -45,6 +45,7 @@ impl Jwks {
             fixed,
             current,
             known: Vec::new(),
+            trouble: Trouble::of("fetching the keys at SECKILL_JWKS_URL"),
         };
         let mut fresh = follower.refresh().await;
         let wanted = Arc::new(Notify::new());
@@ -75,6 +76,7 @@ struct Follower {
     fixed: Vec<PublicKey>,
     current: Arc<ArcSwap<KeySet>>,
     known: Vec<Value>,
+    trouble: Trouble,
 }
 
 #[derive(Deserialize)]
@@ -87,10 +89,7 @@ impl Follower {
     /// Whether it worked. If not, the keys stay as they were.
     async fn refresh(&mut self) -> bool {
         let result = self.fetch().await.and_then(|keys| self.install(keys));
-        if let Err(error) = &result {
-            tracing::warn!("cannot fetch the keys at SECKILL_JWKS_URL: {error:#}");
-        }
-        result.is_ok()
+        self.trouble.note(result).is_some()
     }
 
     async fn fetch(&self) -> anyhow::Result<Vec<Value>> {
