@@ -9,8 +9,6 @@ mod signer;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use anyhow::ensure;
 use aws_lc_rs::hmac;
 use axum::http::HeaderMap;
@@ -33,10 +31,7 @@ pub struct Buyer {
 
 /// Checks buyer tokens. Secrets verify only HS256, and a public key only its own algorithm, so a
 /// token's header can never make one kind of key stand in for another.
-#[derive(Clone)]
-pub struct Verifier(Arc<Keys>);
-
-struct Keys {
+pub struct Verifier {
     rules: ClaimRules,
     real: Option<hmac::Key>,
     test: Option<hmac::Key>,
@@ -55,26 +50,25 @@ impl Verifier {
             !matches!((real, test), (Some(real), Some(test)) if real.matches(test.expose())),
             "SECKILL_TEST_JWT_SECRET must differ from SECKILL_JWT_SECRET"
         );
-        Ok(Self(Arc::new(Keys {
+        Ok(Self {
             rules: settings.claims.clone(),
             real: real.as_ref().map(hmac_key),
             test: test.as_ref().map(hmac_key),
             public: PublicKeys::new(settings).await?,
-        })))
+        })
     }
 
     /// The buyer named by the request's `Authorization: Bearer` token.
     pub fn verify(&self, headers: &HeaderMap, now: Millis) -> Result<Buyer, Refusal> {
-        let keys = &*self.0;
         let jwt = Jwt::of(headers)?;
         let (claims, test_only) = match jwt.signing()? {
             Signing::Secret => {
-                let test_only = keys.signed_for_tests(&jwt)?;
-                (keys.rules.read(&jwt)?, test_only)
+                let test_only = self.signed_for_tests(&jwt)?;
+                (self.rules.read(&jwt)?, test_only)
             }
             Signing::Public { algorithm, kid } => {
                 let kid = kid.as_deref();
-                (keys.public.read(&jwt, algorithm, kid, &keys.rules)?, false)
+                (self.public.read(&jwt, algorithm, kid, &self.rules)?, false)
             }
         };
         let id = claims.buyer_at(now)?;
@@ -85,9 +79,7 @@ impl Verifier {
     pub fn claims(&self, headers: &HeaderMap) -> Option<Map<String, Value>> {
         serde_json::from_str(&Jwt::of(headers).ok()?.payload().ok()?).ok()
     }
-}
 
-impl Keys {
     /// Whether it was the test key that signed an HS256 token. Fails if neither secret did.
     fn signed_for_tests(&self, jwt: &Jwt) -> Result<bool, Refusal> {
         let tag = jwt.tag()?;
