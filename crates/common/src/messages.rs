@@ -67,7 +67,7 @@ pub struct Rejection {
 pub enum Cause {
     Duplicate(Bought),
     Stopped,
-    /// The session or the item does not exist, or is deleted or retired.
+    /// The session or the item does not exist, or is deleted, retired or reported as closed.
     Unknown,
     OverLimit {
         limit: i32,
