@@ -4,7 +4,7 @@ use e2e::{TestApp, To, eventually_eq};
 use futures::future::join_all;
 use serde_json::json;
 
-use super::desk::{Desk, hasty, order_sn, shop_path};
+use super::desk::{Desk, no_grace, order_sn, readiness, shop_path};
 
 #[tokio::test]
 async fn cancelling_returns_the_units_once() {
@@ -50,7 +50,7 @@ async fn cancels_at_once_each_get_their_own_answer() {
 
 #[tokio::test]
 async fn many_holds_expire_together_in_bounded_entries() {
-    let desk = Desk::with(TestApp::builder().env("SECKILL_PAY_GRACE", "0s")).await;
+    let desk = Desk::with(no_grace()).await;
     let (item, other) = (desk.stock(5000).await, desk.stock(1).await);
     let holds: Vec<_> = [2000, 1001]
         .into_iter()
@@ -68,8 +68,7 @@ async fn many_holds_expire_together_in_bounded_entries() {
     desk.buy(other, "ann", 1).await;
 
     desk.age(item, "1 minute").await;
-    let due = async || desk.count("SELECT count(due) FROM entries").await;
-    eventually_eq("the holds left to sweep", 1, due).await;
+    desk.wait_for_unswept(1).await;
     assert_eq!(
         (desk.units(item).await, desk.units(other).await),
         ((5000, 1, 1), (1, 1, 0))
@@ -94,7 +93,7 @@ async fn many_holds_expire_together_in_bounded_entries() {
 
 #[tokio::test]
 async fn a_cancel_that_races_expiry_returns_the_units_once() {
-    let desk = Desk::with(TestApp::builder().env("SECKILL_PAY_GRACE", "0s")).await;
+    let desk = Desk::with(no_grace()).await;
     let item = desk.stock(3).await;
     let order = desk.buy(item, "ann", 3).await;
     let lock = desk.holding("SELECT FROM sessions FOR NO KEY UPDATE").await;
@@ -104,8 +103,7 @@ async fn a_cancel_that_races_expiry_returns_the_units_once() {
         desk.wait_for_blocked(2).await;
         drop(lock);
     });
-    let due = async || desk.count("SELECT count(due) FROM entries").await;
-    eventually_eq("the holds left to sweep", 0, due).await;
+    desk.wait_for_unswept(0).await;
     assert_eq!(cancel.expect("ok")["status"], desk.status(&order).await);
     assert_eq!(desk.units(item).await, (3, 0, 0));
     assert_eq!(desk.event_types().await, ["order.closed"]);
@@ -113,7 +111,7 @@ async fn a_cancel_that_races_expiry_returns_the_units_once() {
 
 #[tokio::test]
 async fn a_payment_that_races_expiry_has_one_winner() {
-    let desk = Desk::with(TestApp::builder().env("SECKILL_PAY_GRACE", "0s")).await;
+    let desk = Desk::with(no_grace()).await;
 
     // Expiry has picked the order and waits for its session; the payment overtakes it.
     let item = desk.stock(2).await;
@@ -123,8 +121,7 @@ async fn a_payment_that_races_expiry_has_one_winner() {
     desk.wait_for_blocked(1).await;
     assert_eq!(desk.pay("p-1", &order).await.expect("ok")["status"], "paid");
     drop(lock);
-    let due = async || desk.count("SELECT count(due) FROM entries").await;
-    eventually_eq("the holds left to sweep", 0, due).await;
+    desk.wait_for_unswept(0).await;
     assert_eq!(
         (desk.status(&order).await, desk.units(item).await),
         (json!("paid"), (2, 2, 2))
@@ -158,7 +155,7 @@ async fn a_payment_that_races_expiry_has_one_winner() {
 
 #[tokio::test]
 async fn an_order_expires_by_itself() {
-    let desk = Desk::with(hasty()).await;
+    let desk = Desk::with(no_grace().env("SECKILL_PAY_WINDOW", "1ms")).await;
     let item = desk.stock(3).await;
     let order = desk.buy(item, "ann", 3).await;
     desk.wait_for_status(&order, "expired").await;
@@ -197,10 +194,7 @@ async fn expiry_waits_a_grace_after_the_deadline_an_outage_and_a_start() {
 
     desk.link(To::Postgres).cut();
     for service in desk.services() {
-        eventually_eq("readiness", 503, async || {
-            service.api().get("/readyz").await.status
-        })
-        .await;
+        eventually_eq("readiness", 503, async || readiness(service).await).await;
     }
     desk.age(items[1], "1h").await;
     let back = e2e::now_ms();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
-use e2e::{Amqp, Builder, DEADLINE, TestApp, eventually_eq, now_ms};
+use e2e::{Amqp, Builder, DEADLINE, Service, TestApp, To, eventually, eventually_eq, now_ms};
 use futures::StreamExt;
 use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::ShortString;
@@ -62,11 +62,14 @@ pub fn shop_path(order: &Value) -> String {
     format!("/shop/orders/{}", order["orderSn"].as_str().unwrap())
 }
 
-/// Orders are overdue almost at once.
-pub fn hasty() -> Builder {
-    TestApp::builder()
-        .env("SECKILL_PAY_WINDOW", "1ms")
-        .env("SECKILL_PAY_GRACE", "0s")
+/// An order expires at its deadline.
+pub fn no_grace() -> Builder {
+    TestApp::builder().env("SECKILL_PAY_GRACE", "0s")
+}
+
+/// The status of `/readyz`.
+pub async fn readiness(service: &Service) -> u16 {
+    service.api().get("/readyz").await.status
 }
 
 impl Desk {
@@ -197,6 +200,21 @@ impl Desk {
         .await;
     }
 
+    /// Waits until expiry has dealt with all but so many holds.
+    pub async fn wait_for_unswept(&self, holds: i64) {
+        let due = async || self.count("SELECT count(due) FROM entries").await;
+        eventually_eq("the holds left to sweep", holds, due).await;
+    }
+
+    /// Cuts the link to RabbitMQ, and waits until every instance has noticed.
+    pub async fn cut_broker(&self) {
+        self.link(To::RabbitMq).cut();
+        for service in self.services() {
+            let noticed = async || service.log().contains("consuming orders");
+            eventually("the cut is noticed", noticed).await;
+        }
+    }
+
     /// The item's total, taken and paid units, once they are checked against its orders and log.
     pub async fn units(&self, item: Item) -> (i32, i32, i32) {
         let (total, taken, paid, counted): (i32, i32, i32, Vec<i64>) = sqlx::query_as(
@@ -249,7 +267,7 @@ impl Desk {
     pub async fn wait_for_blocked(&self, statements: i64) {
         let blocked = "SELECT count(*) FROM pg_stat_activity
                        WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        e2e::eventually("statements are blocked", async || {
+        eventually("statements are blocked", async || {
             self.count(blocked).await >= statements
         })
         .await;

@@ -3,7 +3,7 @@
 use e2e::{TestApp, eventually_eq, eventually_some};
 use serde_json::json;
 
-use super::desk::Desk;
+use super::desk::{Desk, no_grace};
 
 #[tokio::test]
 async fn a_long_poll_hears_of_a_payment_at_another_instance() {
@@ -89,7 +89,7 @@ async fn a_cursor_past_the_retention_is_told_so() {
 
 #[tokio::test]
 async fn a_session_closes_once_when_nothing_is_unpaid() {
-    let desk = Desk::with(TestApp::builder().env("SECKILL_PAY_GRACE", "0s")).await;
+    let desk = Desk::with(no_grace()).await;
     let (item, rehearsal, idle) = (
         desk.stock(10).await,
         desk.stock(1).await,
@@ -138,13 +138,7 @@ async fn a_session_stays_open_for_grants_that_wait_in_the_queue() {
     let desk = Desk::with(TestApp::builder().proxied().env("SECKILL_PAY_GRACE", "2s")).await;
     let (item, witness) = (desk.stock(1).await, desk.stock(1).await);
     let overdue = desk.buy(witness, "ann", 1).await;
-    desk.link(e2e::To::RabbitMq).cut();
-    for service in desk.services() {
-        e2e::eventually("the cut is noticed", async || {
-            service.log().contains("consuming orders")
-        })
-        .await;
-    }
+    desk.cut_broker().await;
     let hold = item.crowd(1);
     desk.publish(&hold).await;
     desk.edit_session(item, "end_time = now() - interval '1 minute'")

@@ -1,12 +1,8 @@
 //! Deciding through faults.
 
-use e2e::{Service, TestApp, To, eventually, eventually_eq};
+use e2e::{TestApp, To, eventually, eventually_eq};
 
-use super::desk::Desk;
-
-async fn readiness(service: &Service) -> u16 {
-    service.api().get("/readyz").await.status
-}
+use super::desk::{Desk, readiness};
 
 #[tokio::test]
 async fn an_outage_of_postgres_is_waited_out() {
@@ -52,12 +48,8 @@ async fn a_failing_statement_is_not_the_messages_fault() {
 async fn deciding_resumes_when_the_broker_is_back() {
     let desk = Desk::with(TestApp::builder().proxied()).await;
     let hold = desk.stock(1).await.crowd(1);
-    desk.link(To::RabbitMq).cut();
+    desk.cut_broker().await;
     for service in desk.services() {
-        eventually("the cut is noticed", async || {
-            service.log().contains("consuming orders")
-        })
-        .await;
         // A load balancer must go on sending it payments.
         eventually_eq("readiness", 200, async || readiness(service).await).await;
     }

@@ -3,12 +3,11 @@
 use e2e::{SaleSpec, TestApp, eventually_eq};
 use serde_json::json;
 
-use super::desk::shop_path;
+use super::desk::{no_grace, shop_path};
 
 #[tokio::test]
 async fn every_instance_sells_an_expired_order_again() {
-    let builder = TestApp::builder().env("SECKILL_PAY_GRACE", "0s");
-    let app = builder.start().await;
+    let app = no_grace().start().await;
     let sale = app.sale(SaleSpec::new(3).limit(3)).await;
     let mut order = app.buyer("ann").kill_num(&sale, 3).await.expect("won");
 
