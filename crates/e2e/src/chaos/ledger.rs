@@ -87,11 +87,13 @@ impl Ledger {
             };
             (row.get(0), payment)
         };
-        let payments =
-            sqlx::query("SELECT payment_id, order_sn, amount, cause IS NULL FROM payments")
-                .map(payment)
-                .fetch_all(&mut *snapshot)
-                .await;
+        // The ledger also holds earlier trials.
+        let payments = sqlx::query(
+            "SELECT payment_id, order_sn, amount, cause IS NULL FROM payments
+             WHERE order_sn = ANY ($1)",
+        )
+        .bind(Vec::from_iter(orders.iter().map(|it| it.order_sn.as_str())));
+        let payments = payments.map(payment).fetch_all(&mut *snapshot).await;
         let turn = |row: PgRow| {
             let place = row.get::<i32, _>(2) as usize;
             ((row.get(0), row.get(1)), (place, row.get(3)))
@@ -100,8 +102,9 @@ impl Ledger {
             "SELECT session_id || '-' || sku_id, buyer, place,
                     floor(extract(epoch FROM called_at) * 1000)::bigint
              FROM turns JOIN items i ON i.id = item_id JOIN sessions s ON s.id = session_id
-             WHERE mode = 'lottery'",
-        );
+             WHERE mode = 'lottery' AND session_id || '-' || sku_id = ANY ($1)",
+        )
+        .bind(kill_ids(crowd));
         let turns = turns.map(turn).fetch_all(&mut *snapshot).await;
         snapshot.rollback().await.expect("the transaction ends");
         let items = crowd.offers.iter().map(|offer| {
@@ -118,9 +121,13 @@ impl Ledger {
     }
 }
 
+fn kill_ids(crowd: &Crowd) -> Vec<&str> {
+    let offers = crowd.offers.iter();
+    offers.map(|offer| offer.sale.kill_id.as_str()).collect()
+}
+
 /// The orders of the crowd's sales, oldest first.
 pub(super) async fn orders(db: impl PgExecutor<'_>, crowd: &Crowd) -> sqlx::Result<Vec<Order>> {
-    let kill_ids = crowd.offers.iter().map(|offer| offer.sale.kill_id.as_str());
     sqlx::query_as(
         "SELECT replace(order_sn::text, '-', '') AS order_sn, kill_id, buyer, num::bigint, price,
                 status, floor(extract(epoch FROM created_at) * 1000)::bigint AS created,
@@ -129,7 +136,7 @@ pub(super) async fn orders(db: impl PgExecutor<'_>, crowd: &Crowd) -> sqlx::Resu
               ON i.id = item_id
          WHERE kill_id = ANY ($1) ORDER BY created_at",
     )
-    .bind(kill_ids.collect::<Vec<_>>())
+    .bind(kill_ids(crowd))
     .fetch_all(db)
     .await
 }
