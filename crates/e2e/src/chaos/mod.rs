@@ -26,6 +26,6 @@ pub use check::{Evidence, Promise, Violation};
 pub use crowd::Mode;
 pub use faults::Faults;
 pub use history::{Act, Call, History};
-pub use ledger::{Ledger, Order, Status};
+pub use ledger::{Item, Ledger, Order, Status};
 pub use site::Site;
 pub use trial::Trial;

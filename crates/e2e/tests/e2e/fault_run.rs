@@ -1,7 +1,7 @@
 //! The fault run. `scripts/chaos` runs it long.
 
 use e2e::TestApp;
-use e2e::chaos::{Act, Evidence, Faults, Promise, Site, Status, Trial};
+use e2e::chaos::{Faults, Site, Trial};
 
 use crate::outages::wait_for_clean_audit;
 
@@ -44,52 +44,4 @@ async fn the_promises_hold_through_random_faults() {
             evidence.ledger.orders.len()
         );
     }
-}
-
-#[tokio::test]
-async fn the_checker_finds_each_kind_of_damage() {
-    let app = TestApp::builder().instances(1, 1).start().await;
-    let trial = Trial::start(Site::of(&app), 1).await;
-    trial.wait_for_wins(10).await;
-    let sound = trial.finish().await;
-    sound.assert_promises_kept();
-
-    let paid = |order: &e2e::chaos::Order| order.status == Status::Paid;
-    let place = sound.ledger.orders.iter().rposition(paid).unwrap();
-    let order = &sound.ledger.orders[place];
-    let finds = |promise: Promise, damage: &dyn Fn(&mut Evidence)| {
-        let mut evidence = sound.clone();
-        damage(&mut evidence);
-        let found = evidence.violations();
-        let named = found.iter().any(|violation| violation.promise == promise);
-        assert!(named, "{promise:?} is not among {found:?}");
-    };
-    finds(Promise::NeverOversold, &|it| {
-        it.ledger.items.get_mut(&order.kill_id).unwrap().total -= 1;
-    });
-    finds(Promise::AWinIsAnOrder, &|it| {
-        it.ledger.orders.remove(place);
-    });
-    finds(Promise::AWinIsAnOrder, &|it| {
-        it.ledger.orders[place].status = Status::Cancelled;
-    });
-    finds(Promise::OneOrderOnTheTermsShown, &|it| {
-        it.ledger.orders.push(order.clone());
-    });
-    finds(Promise::OneOrderOnTheTermsShown, &|it| {
-        it.ledger.orders[place].price += 1;
-    });
-    finds(Promise::RefusalsAreFinal, &|it| {
-        for call in &mut it.history.0 {
-            if call.buyer == order.buyer && matches!(call.act, Act::Kill { .. }) {
-                call.reason = "unavailable".to_owned();
-            }
-        }
-    });
-    finds(Promise::MoneyIsNeverDropped, &|it| {
-        (it.ledger.payments).retain(|_, payment| payment.order_sn != order.order_sn);
-    });
-    finds(Promise::MoneyIsNeverDropped, &|it| {
-        it.ledger.orders[place].status = Status::Expired;
-    });
 }

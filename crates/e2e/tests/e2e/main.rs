@@ -3,6 +3,7 @@
 mod admin;
 mod audit;
 mod buying;
+mod checker;
 mod compose;
 mod console;
 mod example_shop;
