@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::FutureExt;
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -118,6 +119,9 @@ impl Connection {
 
     /// Sends the buffer, and fills it with the response.
     async fn exchange(&mut self) -> Result<Head> {
+        // A server closes a connection that is left idle, as at a low rate of arrivals.
+        self.stream
+            .take_if(|idle| idle.read(&mut [0]).now_or_never().is_some());
         // Put back only after a whole response, so that a late one is never taken for the next.
         let mut stream = match self.stream.take() {
             Some(stream) => stream,

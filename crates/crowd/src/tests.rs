@@ -1,3 +1,5 @@
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
 use super::*;
@@ -16,7 +18,12 @@ async fn ten_buyers(reply: ResponseTemplate, rate: Option<u32>) -> (MockServer, 
     let server = MockServer::builder().start().await;
     let mock = Mock::given(matchers::path("/shop/kill")).respond_with(reply);
     mock.mount(&server).await;
-    let url = format!("{}/shop/", server.uri()).parse().unwrap();
+    let seen = ten_buyers_at(&server.uri(), rate).await;
+    (server, seen)
+}
+
+async fn ten_buyers_at(origin: &str, rate: Option<u32>) -> Seen {
+    let url = format!("{origin}/shop/").parse().unwrap();
     let endpoint = Endpoint::resolve(&url).await.unwrap();
     let crowd = Crowd {
         size: 10,
@@ -25,8 +32,7 @@ async fn ten_buyers(reply: ResponseTemplate, rate: Option<u32>) -> (MockServer, 
         path: endpoint.path("/kill"),
         token: Box::new(|buyer| buyer.to_string()),
     };
-    let seen = crowd.send(&endpoint, Seen::new()).await.unwrap();
-    (server, seen)
+    crowd.send(&endpoint, Seen::new()).await.unwrap()
 }
 
 #[tokio::test]
@@ -42,6 +48,23 @@ async fn every_buyer_is_sent_once_though_connections_close() {
     for (buyer, request) in requests.iter().enumerate() {
         assert_eq!(request.headers["authorization"], format!("Bearer {buyer}"));
     }
+}
+
+#[tokio::test]
+async fn a_connection_that_was_closed_while_idle_fails_no_buyer() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    // On the test's one thread, it has hung up before the buyer reads the reply.
+    tokio::spawn(async move {
+        loop {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            assert_ne!(stream.read(&mut [0; 1024]).await.unwrap(), 0);
+            let reply = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+            stream.write_all(reply).await.unwrap();
+        }
+    });
+    let seen = ten_buyers_at(&origin, Some(100)).await;
+    assert_eq!(seen.iter().filter(|(_, read)| read.is_ok()).count(), 10);
 }
 
 #[tokio::test]
