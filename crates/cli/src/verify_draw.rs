@@ -43,11 +43,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, json: bool) -> Result<()> {
-    let url = match args.url {
-        Some(url) => url,
-        None => Local::find(args.dir.as_deref())?.url.parse()?,
+    let http = reqwest::Client::builder().timeout(PAGE_WAIT);
+    let (http, url) = match args.url {
+        Some(url) => (http, url),
+        // A proxy named by HTTP_PROXY cannot reach this machine's loopback.
+        None => (
+            http.no_proxy(),
+            Local::find(args.dir.as_deref())?.url.parse()?,
+        ),
     };
-    let draw = download(&join(&url, &format!("/draws/{}", args.kill_id))).await?;
+    let url = join(&url, &format!("/draws/{}", args.kill_id));
+    let draw = download(&http.build()?, &url).await?;
     check(&draw, args.seed_hash)?;
     let rank = args.entry.map(|entry| {
         let place = draw.entries.iter().position(|other| *other == entry);
@@ -76,14 +82,13 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
 }
 
 /// The draw, with the entries of all its pages.
-async fn download(url: &str) -> Result<Draw> {
+async fn download(http: &reqwest::Client, url: &str) -> Result<Draw> {
     #[derive(Deserialize)]
     struct Page {
         msg: String,
         data: Option<Draw>,
         next: Option<String>,
     }
-    let http = reqwest::Client::builder().timeout(PAGE_WAIT).build()?;
     let fetch = async |after: Option<String>| {
         let response = http.get(url).query(&[("after", after)]).send().await;
         let page = response.with_context(|| format!("cannot reach {url}"))?;
