@@ -21,12 +21,11 @@ pub use port::Port;
 pub use process::{Launch, Process};
 pub use server::{Backup, Server};
 
-/// Further lines for each server's configuration, in that server's own syntax.
+/// Further lines for a server's configuration, in that server's own syntax.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub redis: Vec<String>,
     pub rabbitmq: Vec<String>,
-    pub postgres: Vec<String>,
 }
 
 /// One of each server. They end when this is dropped, or when this process ends in any way.
@@ -43,7 +42,7 @@ impl Servers {
         let epmd = rabbitmq::start_epmd(home).await?;
         let (rabbitmq, postgres, redis) = tokio::try_join!(
             rabbitmq::start(home, "rabbitmq", &epmd, &config.rabbitmq),
-            postgres::start(home, "postgres", &config.postgres),
+            postgres::start(home, "postgres"),
             redis::start(home, "redis", &config.redis),
         )?;
         Ok(Self {

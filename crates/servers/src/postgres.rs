@@ -28,8 +28,8 @@ const SETTINGS: &[&str] = &[
 const KEEP_FOLDER: &str = r#"exec "$@" 9<&0 </dev/null"#;
 const KEPT_FOLDER: &str = "/proc/self/fd/9";
 
-/// Starts the Postgres called `name`, with `extra` settings as `name=value`.
-pub async fn start(home: &Home, name: &str, extra: &[String]) -> Result<Server> {
+/// Starts the Postgres called `name`.
+pub async fn start(home: &Home, name: &str) -> Result<Server> {
     let port = Port::reserve()?;
     let password = home.password("postgres")?;
     let cluster = Cluster::new(home, name)?;
@@ -42,11 +42,7 @@ pub async fn start(home: &Home, name: &str, extra: &[String]) -> Result<Server> 
         .launch("postgres")
         .args([OsString::from("-D"), cluster.path("data").into()])
         .args(["-p", &port.number().to_string()]);
-    for setting in SETTINGS
-        .iter()
-        .copied()
-        .chain(extra.iter().map(String::as_str))
-    {
+    for &setting in SETTINGS {
         launch = launch.args(["-c", setting]);
     }
     launch.stop_signal = Signal::SIGINT;

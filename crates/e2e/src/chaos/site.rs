@@ -27,13 +27,4 @@ impl Site {
             db: app.db.clone(),
         }
     }
-
-    /// Sends buyers and payment notices through a proxy that serves both services.
-    pub fn behind(self, proxy: &Api) -> Self {
-        Self {
-            seckill: vec![proxy.clone()],
-            order: vec![proxy.clone()],
-            ..self
-        }
-    }
 }

@@ -74,7 +74,6 @@ async fn a_sale_runs_over_tls_and_a_wrong_certificate_or_password_is_named() {
     let config = Config {
         redis: vec![redis_settings(&tls, &single)],
         rabbitmq: vec![rabbitmq_settings(&tls, &amqps)],
-        ..Config::default()
     };
     let app = TestApp::builder()
         .instances(1, 1)
