@@ -39,5 +39,5 @@ pub use payment::sign_payment;
 pub use sale::{Sale, SaleSpec, now_ms};
 pub use service::Service;
 pub use shop::Shop;
-pub use stores::Amqp;
+pub use stores::{Amqp, connect_redis};
 pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some};

@@ -48,15 +48,8 @@ impl TestApp {
 
     /// A new connection. Other tests' keys are there too: keep to [`Self::redis_key`].
     pub async fn redis(&self) -> MultiplexedConnection {
-        let client =
-            redis::Client::open(self.env[To::Redis.variable()].as_str()).expect("a Redis URL");
-        let patient = redis::AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(DEADLINE))
-            .set_response_timeout(Some(DEADLINE));
-        client
-            .get_multiplexed_async_connection_with_config(&patient)
-            .await
-            .expect("Redis answers")
+        let connection = connect_redis(&self.env[To::Redis.variable()]).await;
+        connection.expect("Redis answers")
     }
 
     /// This app's name for a key such as `seckill:upload:lock`.
@@ -102,6 +95,16 @@ impl TestApp {
         let queue = amqp.queue_declare(self.amqp_name(queue).into(), look, FieldTable::default());
         queue.await.expect("the queue exists").message_count()
     }
+}
+
+/// A connection that outwaits a busy machine, which the client's own timeouts do not.
+pub async fn connect_redis(url: &str) -> redis::RedisResult<MultiplexedConnection> {
+    let patient = redis::AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(DEADLINE))
+        .set_response_timeout(Some(DEADLINE));
+    redis::Client::open(url)?
+        .get_multiplexed_async_connection_with_config(&patient)
+        .await
 }
 
 /// Returns the new database's URL, and a pool on it.

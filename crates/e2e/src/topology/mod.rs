@@ -7,23 +7,17 @@ mod sentinel_group;
 
 pub use certificates::Certificates;
 pub use rabbitmq_cluster::RabbitMqCluster;
-use redis::{AsyncConnectionConfig, FromRedisValue, ToRedisArgs};
+use redis::{FromRedisValue, ToRedisArgs};
 pub use redis_cluster::RedisCluster;
 pub use sentinel_group::SentinelGroup;
 use servers::Server;
 
-use crate::DEADLINE;
+use crate::connect_redis;
 
 /// Sends one command to one Redis or Sentinel, as in `ask(&server, ("CLUSTER", "INFO"))`.
 pub async fn ask<T: FromRedisValue>(server: &Server, words: impl ToRedisArgs) -> T {
-    let client = redis::Client::open(server.url()).expect("a Redis URL");
-    let patient = AsyncConnectionConfig::new()
-        .set_connection_timeout(Some(DEADLINE))
-        .set_response_timeout(Some(DEADLINE));
     let reply = async || {
-        let mut connection = client
-            .get_multiplexed_async_connection_with_config(&patient)
-            .await?;
+        let mut connection = connect_redis(server.url()).await?;
         redis::Cmd::new()
             .arg(&words)
             .query_async(&mut connection)
@@ -43,7 +37,7 @@ fn hosts(servers: &[Server]) -> String {
     addresses.collect::<Vec<_>>().join(",")
 }
 
-async fn wait_until_replicating(replica: &Server) {
+pub async fn wait_until_replicating(replica: &Server) {
     crate::eventually("the replica has its master's data", async || {
         let state: String = ask(replica, ("INFO", "replication")).await;
         state.contains("master_link_status:up")

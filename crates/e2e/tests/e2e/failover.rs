@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use e2e::chaos::{Act, History, Site, Trial};
-use e2e::topology::{RabbitMqCluster, RedisCluster, SentinelGroup, ask};
+use e2e::topology::{RabbitMqCluster, RedisCluster, SentinelGroup, ask, wait_until_replicating};
 use e2e::{Sale, TestApp, To, eventually, now_ms};
 use servers::Server;
 
@@ -100,16 +100,6 @@ async fn scripts_run(server: &Server) -> String {
     scripts.unwrap().to_owned()
 }
 
-async fn until_replica(server: &Server) {
-    let follows = async || {
-        replication(server)
-            .await
-            .get("master_link_status")
-            .is_some_and(|link| link == "up")
-    };
-    eventually("the old master follows the new one", follows).await;
-}
-
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "slow"]
 async fn sentinel_promotes_a_stale_replica() {
@@ -126,7 +116,7 @@ async fn sentinel_promotes_a_stale_replica() {
     let comes_back = async {
         master.start().await.unwrap();
         group.heal().await;
-        until_replica(master).await;
+        wait_until_replicating(master).await;
     };
     sale.through("old master back", comes_back).await;
     sale.finish().await;
@@ -158,7 +148,7 @@ async fn an_old_master_stays_up_behind_a_partition() {
 
     let heals = async {
         group.heal().await;
-        until_replica(master).await;
+        wait_until_replicating(master).await;
     };
     sale.through("partition healed", heals).await;
     sale.finish().await;
@@ -224,7 +214,7 @@ async fn a_cluster_master_dies_and_another_freezes() {
     })
     .await;
     master.start().await.unwrap();
-    until_replica(master).await;
+    wait_until_replicating(master).await;
 
     let master = cluster.owner(slot).await;
     sale.through("master frozen", async {
@@ -234,7 +224,7 @@ async fn a_cluster_master_dies_and_another_freezes() {
     .await;
     sale.through("frozen master back", async {
         master.resume();
-        until_replica(master).await;
+        wait_until_replicating(master).await;
     })
     .await;
     sale.finish().await;

@@ -2,18 +2,9 @@
 
 use std::time::Duration;
 
-use e2e::{Link, TestApp, To, eventually_eq};
+use e2e::{Link, TestApp, To, connect_redis, eventually_eq};
+use redis::AsyncCommands;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncCommands, RedisResult};
-
-async fn connect(url: &str) -> RedisResult<MultiplexedConnection> {
-    let patient = redis::AsyncConnectionConfig::new()
-        .set_connection_timeout(Some(e2e::DEADLINE))
-        .set_response_timeout(Some(e2e::DEADLINE));
-    redis::Client::open(url)?
-        .get_multiplexed_async_connection_with_config(&patient)
-        .await
-}
 
 /// Counts up, and says whether a reply came soon.
 async fn is_answered(connection: &mut MultiplexedConnection, key: &str) -> bool {
@@ -31,7 +22,7 @@ async fn a_link_holds_forgets_and_cuts() {
     let key = app.redis_key("count");
     let count = async || app.redis().await.get::<_, Option<u32>>(&key).await.unwrap();
 
-    let mut connection = connect(&url).await.unwrap();
+    let mut connection = connect_redis(&url).await.unwrap();
     link.hold();
     assert!(!is_answered(&mut connection, &key).await);
     drop(connection);
@@ -39,7 +30,7 @@ async fn a_link_holds_forgets_and_cuts() {
     link.restore();
     eventually_eq("the count after the late call", Some(1), count).await;
 
-    let mut connection = connect(&url).await.unwrap();
+    let mut connection = connect_redis(&url).await.unwrap();
     link.hold_replies();
     assert!(!is_answered(&mut connection, &key).await);
     eventually_eq("the count after the unanswered call", Some(2), count).await;
@@ -47,13 +38,13 @@ async fn a_link_holds_forgets_and_cuts() {
 
     link.forget_connections();
     assert!(!is_answered(&mut connection, &key).await);
-    let mut connection = connect(&url).await.unwrap();
+    let mut connection = connect_redis(&url).await.unwrap();
 
     link.cut();
     assert!(!is_answered(&mut connection, &key).await);
-    assert!(connect(&url).await.is_err());
+    assert!(connect_redis(&url).await.is_err());
     link.restore();
-    connect(&url).await.unwrap();
+    connect_redis(&url).await.unwrap();
     assert_eq!(count().await, Some(2));
 
     app.flush_redis().await;

@@ -11,8 +11,7 @@ async fn one_of_each() -> TestApp {
 }
 
 async fn orders(app: &TestApp) -> i64 {
-    let count = sqlx::query_scalar("SELECT count(*) FROM orders");
-    count.fetch_one(&app.db).await.unwrap()
+    app.count("SELECT count(*) FROM orders").await
 }
 
 #[tokio::test]
@@ -64,14 +63,12 @@ async fn load_sells_exactly_the_stock_on_every_run() {
 async fn load_fails_when_a_win_has_no_order() {
     let app = one_of_each().await;
     // A ledger that files every order under somebody else's name.
-    sqlx::raw_sql(
+    app.execute(
         "CREATE FUNCTION misfile() RETURNS trigger LANGUAGE plpgsql AS
              $$ BEGIN NEW.buyer := 'not-' || NEW.buyer; RETURN NEW; END $$;
          CREATE TRIGGER misfile BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION misfile()",
     )
-    .execute(&app.db)
-    .await
-    .unwrap();
+    .await;
 
     let output = app.cli(&[&SMALL_CROWD[..], &["--json"]].concat()).await;
     let complaint = output.failure();

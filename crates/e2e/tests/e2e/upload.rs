@@ -162,10 +162,8 @@ async fn a_bad_setting_stops_the_start_and_is_named() {
             .envs(&app.env)
             .env("SECKILL_LISTEN", "127.0.0.1:0")
             .env(name, value);
-        let output = tokio::time::timeout(e2e::DEADLINE, service.kill_on_drop(true).output());
-        let output = output.await.expect("the service ends").unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success(), "{name}");
+        let output = e2e::run(&mut service).await;
+        let said = output.failure();
         assert!(
             said.contains(message) && !said.contains("hunter2"),
             "{name}: {said}"
