@@ -35,7 +35,8 @@ async fn tokens_buy_as_fresh_buyers_and_test_tokens_only_in_rehearsals() {
     assert_eq!(order.expect("won")["memberId"], "ann");
 
     let test = app.cli(&["token", "--test"]).await;
-    assert_ne!(buy(test.success(), sale.kill_path(1)).await.status, 200);
+    let refused = buy(test.success(), sale.kill_path(1)).await;
+    refused.expect("unauthorized");
     buy(test.success(), rehearsal.kill_path(1))
         .await
         .expect("won");

@@ -17,9 +17,9 @@ fn read(path: &str) -> String {
 }
 
 async fn scrape(service: &Service) -> String {
-    let url = format!("{}/metrics", service.url());
-    let reply = reqwest::get(url).await.unwrap().error_for_status();
-    reply.unwrap().text().await.unwrap()
+    let reply = service.api().get("/metrics").await;
+    assert_eq!(reply.status, 200, "{reply:?}");
+    reply.text
 }
 
 /// The value of one series, written as the page writes it.
@@ -118,7 +118,8 @@ async fn trouble_shows_in_the_gauges_and_clears() {
     seckill.link(To::Redis).restore();
     becomes(following, 0.0).await;
     let lag = async || figure(seckill, "seckill_follower_lag_seconds").await;
-    eventually("the lag is gone", async || lag().await < Some(1.0)).await;
+    let is_gone = async || lag().await.is_some_and(|seconds| seconds < 1.0);
+    eventually("the lag is gone", is_gone).await;
 }
 
 #[test]
