@@ -3,7 +3,7 @@
 use e2e::TestApp;
 use e2e::chaos::{Faults, Site, Trial};
 
-use crate::outages::wait_for_clean_audit;
+use crate::fragile::wait_for_clean_audit;
 
 /// The promises are checked, and new sales made, after this many faults.
 const FAULTS_A_TRIAL: u64 = 40;

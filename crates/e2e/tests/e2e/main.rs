@@ -10,6 +10,7 @@ mod example_shop;
 mod failover;
 mod fair;
 mod fault_run;
+mod fragile;
 mod links;
 mod listings;
 mod load_tools;

@@ -8,7 +8,7 @@ use redis::AsyncCommands;
 use serde_json::{Value, json};
 use servers::Home;
 
-use crate::outages::{
+use crate::fragile::{
     fragile, hasty, wait_for_clean_audit, wait_for_listed_units, wait_for_orders,
 };
 

@@ -3,7 +3,7 @@
 use e2e::{Service, TestApp, eventually, eventually_eq};
 use nix::sys::signal::Signal;
 
-use crate::outages::{wait_for_listed_units, wait_for_orders};
+use crate::fragile::{wait_for_listed_units, wait_for_orders};
 
 /// Returns once it has stopped listening, so whatever it still owes was accepted before.
 async fn begin_shutdown(instance: &Service) {
