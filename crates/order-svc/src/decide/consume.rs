@@ -17,14 +17,11 @@ use common::{
     time::Millis,
 };
 use futures::{FutureExt, StreamExt};
-use lapin::{
-    Consumer,
-    message::Delivery,
-    options::{BasicAckOptions, BasicRejectOptions},
-};
+use lapin::{Consumer, message::Delivery, options::BasicRejectOptions};
 
 use super::{
     Progress,
+    acks::Acks,
     decider::Decider,
     message,
     reply::{self, Outbox},
@@ -114,16 +111,21 @@ async fn decide_batches(
     progress: &Progress,
     life: &Life,
 ) -> anyhow::Result<()> {
+    let mut acks = Acks::default();
     loop {
         let first = tokio::select! {
             biased;
-            () = life.stopping() => return Ok(()),
+            () = life.stopping() => return Ok(acks.send().await?),
             first = consumer.next() => first.context("RabbitMQ ended the subscription")??,
+            () = acks.overdue() => {
+                acks.send().await?;
+                continue;
+            }
         };
         let (deliveries, holds) = gather(first, consumer).await?;
-        let Some(last) = deliveries.last() else {
+        if deliveries.is_empty() {
             continue;
-        };
+        }
         let now = Millis::now();
         if holds.iter().any(|hold| now.since(hold.id.time()) > STALE) {
             progress.catching_up();
@@ -134,7 +136,7 @@ async fn decide_batches(
                 outbox.send(&delivery.properties, verdict);
             }
         }
-        last.ack(BasicAckOptions { multiple: true }).await?;
+        acks.add(deliveries).await?;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Turning holds from the queue into orders: `consume` gathers what is waiting, `store` decides
 //! it in one transaction by the rules in `judge`, and `reply` tells the publishers.
 
+mod acks;
 mod consume;
 mod copy;
 mod decider;
