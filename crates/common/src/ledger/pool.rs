@@ -51,9 +51,14 @@ pub async fn open(settings: &Shared, life: &Life) -> anyhow::Result<PgPool> {
             })
         })
         // The pool's own test of a returned connection has no deadline: one that was given up on a
-        // dead link would keep its place until the kernel noticed.
+        // dead link would keep its place until the kernel noticed. `flush` waits for what is still
+        // to come, so after a finished query it costs nothing.
         .after_release(|connection, _| {
-            Box::pin(async move { within(CONNECT_WAIT, connection.ping()).await.map(|()| true) })
+            Box::pin(async move {
+                within(CONNECT_WAIT, connection.flush())
+                    .await
+                    .map(|()| true)
+            })
         })
         .connect_lazy_with(options.options([
             ("statement_timeout", "15s"),
