@@ -71,7 +71,7 @@ fn rotation(text: &str) -> anyhow::Result<Duration> {
 }
 
 fn verdict_wait(text: &str) -> anyhow::Result<Duration> {
-    let wait = humantime::parse_duration(text)?;
+    let wait = common::settings::period_or_zero(text)?;
     anyhow::ensure!(wait <= Duration::from_mins(1), "must be 60s or less");
     Ok(wait)
 }

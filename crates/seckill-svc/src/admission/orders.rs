@@ -7,7 +7,7 @@ use common::{
 };
 
 use super::LEDGER_WAIT;
-use crate::{App, catalog::Mode};
+use crate::App;
 
 pub(super) enum Ordered {
     Never,
@@ -16,25 +16,13 @@ pub(super) enum Ordered {
     Closed(i64),
 }
 
-/// How many closed orders bar a buyer from an item. It must agree with what `/kill` tells the gate.
-pub(super) fn lapse_cap(app: &App, mode: Mode) -> i64 {
-    match (mode, app.settings.lapse_limit) {
-        (Mode::Lottery, _) => 1,
-        (_, 0) => i64::MAX,
-        (_, limit) => limit.into(),
-    }
-}
-
 pub(super) async fn ordered(app: &App, item: ItemId, buyer: &BuyerId) -> sqlx::Result<Ordered> {
-    // One branch for each of the two partial indexes.
+    // Without a live order, all that are counted are closed.
     let query = sqlx::query_as(
-        "WITH own AS NOT MATERIALIZED (
-             SELECT order_sn, num, status FROM order_view WHERE item_id = $1 AND buyer = $2
-                AND shelf = (SELECT shelf FROM sessions s JOIN items i ON i.session_id = s.id
-                             WHERE i.id = $1))
-         SELECT true AS live, order_sn, num, 0::bigint FROM own WHERE status IN ('unpaid', 'paid')
-         UNION ALL
-         SELECT false, order_sn, num, count(*) OVER () FROM own WHERE status NOT IN ('unpaid', 'paid')
+        "SELECT status IN ('unpaid', 'paid') AS live, order_sn, num, count(*) OVER ()
+         FROM shelf_view WHERE item_id = $1 AND buyer = $2
+            AND shelf = (SELECT shelf FROM sessions s JOIN items i ON i.session_id = s.id
+                         WHERE i.id = $1)
          ORDER BY live DESC LIMIT 1",
     );
     let query = query.bind(item).bind(buyer).fetch_optional(&app.ledger);

@@ -8,13 +8,12 @@ use sqlx::PgConnection;
 
 use super::{
     line::{self, Line},
-    lottery,
-    orders::lapse_cap,
-    queue,
+    lottery, queue,
 };
 use crate::{
     App,
     catalog::{Definition, Mode, Phase},
+    purchase::lapses,
 };
 
 /// Units stay kept this long after a turn, for a purchase that was on its way to the gate.
@@ -171,7 +170,7 @@ async fn room(
          FROM items i JOIN sessions s ON s.id = i.session_id WHERE i.id = $1",
     );
     let stock = stock.bind(line.item_id).bind(line.open_from);
-    let stock = stock.bind(lapse_cap(app, definition.mode));
+    let stock = stock.bind(lapses::limit(app, definition.mode).map_or(i64::MAX, i64::from));
     let (unsold, limit, unused_turns) = stock.fetch_one(ledger).await?;
     let by_ledger = turns_served(unsold, limit, unused_turns);
     if by_ledger == 0 || line.called == 0 {

@@ -60,7 +60,7 @@ impl Gate {
         &self,
         session: SessionId,
         asks: &[Ask],
-        lapse_limit: u32,
+        lapse_limit: Option<u32>,
         now: Millis,
     ) -> Granting {
         self.try_grant(session, asks, lapse_limit, now)
@@ -80,7 +80,7 @@ impl Gate {
         &self,
         session: SessionId,
         asks: &[Ask],
-        lapse_limit: u32,
+        lapse_limit: Option<u32>,
         now: Millis,
     ) -> Result<Granting, GateError> {
         let id = HoldId::new(now);
@@ -117,7 +117,8 @@ impl Gate {
         let reply: Vec<Value> = self
             .run(&GRANT, &keys, |call| {
                 call.arg(&id.0.as_bytes()[..]).arg((now + REPLY_WAIT).0);
-                call.arg(&message).arg(&values).arg(&marks).arg(lapse_limit);
+                call.arg(&message).arg(&values).arg(&marks);
+                call.arg(lapse_limit.unwrap_or(0));
                 for ask in asks {
                     call.arg(Field(ask.item, &ask.buyer));
                 }

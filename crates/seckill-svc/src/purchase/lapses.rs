@@ -17,16 +17,16 @@ use crate::{App, catalog::Mode};
 /// Per session. Further buyers are refused by the gate each time.
 const MOST_REMEMBERED: usize = 100_000;
 
-/// How many closed orders of an item bar a buyer from it; 0 is no limit.
-pub(super) fn limit(app: &App, mode: Mode) -> u32 {
+/// How many closed orders of an item bar a buyer from it, if any number does.
+pub fn limit(app: &App, mode: Mode) -> Option<u32> {
     match mode {
         // The units of a closed order are the waitlist's.
-        Mode::Lottery => 1,
-        Mode::FirstCome | Mode::Queue => app.settings.lapse_limit,
+        Mode::Lottery => Some(1),
+        Mode::FirstCome | Mode::Queue => Some(app.settings.lapse_limit).filter(|limit| *limit > 0),
     }
 }
 
-pub(super) fn refusal(mode: Mode) -> Refusal {
+pub fn refusal(mode: Mode) -> Refusal {
     match mode {
         Mode::Lottery => {
             Refusal::NotAdmitted("your order has closed, and your turn with it".into())

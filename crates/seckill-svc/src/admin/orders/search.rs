@@ -89,14 +89,9 @@ async fn through_index(
         (Some(_), ..) => {
             format!("SELECT * FROM order_view WHERE order_sn = $4 AND {narrow} AND {newest}")
         }
-        // A buyer's live and closed orders are in two indexes.
         (None, Some(_), _) => format!(
             "WITH own AS MATERIALIZED (
-                 SELECT * FROM order_view
-                 WHERE shelf = ANY (shelves()) AND buyer = $2 AND status IN ('unpaid', 'paid')
-                 UNION ALL
-                 SELECT * FROM order_view
-                 WHERE shelf = ANY (shelves()) AND buyer = $2 AND status NOT IN ('unpaid', 'paid'))
+                 SELECT * FROM shelf_view WHERE shelf = ANY (shelves()) AND buyer = $2)
              SELECT * FROM own WHERE {narrow} AND {newest}"
         ),
         // Only verdicts that expiry has not dealt with have unpaid orders. See `Walk::step` for

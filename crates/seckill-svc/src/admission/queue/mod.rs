@@ -22,11 +22,12 @@ use super::{
     check_eligibility, competitor, find,
     join::Join,
     line::Line,
-    orders::{Ordered, lapse_cap, ordered},
+    orders::{Ordered, ordered},
 };
 use crate::{
     App,
     catalog::{Definition, Mode, Phase, Sale},
+    purchase::lapses,
 };
 
 /// Well within the buyer's rate limit.
@@ -120,11 +121,13 @@ async fn stand(
                     ticket: keys.ticket(number, item, buyer)?,
                 });
             }
+            let lapse_limit = lapses::limit(app, Mode::Queue);
             match ordered(app, item, buyer).await? {
                 Ordered::Live(order) => return Err(Refusal::AlreadyBought(order)),
-                Ordered::Closed(count) if count >= lapse_cap(app, Mode::Queue) => {
-                    let why = "too many of your orders of this item have lapsed";
-                    return Err(Refusal::NotEligible(why.into()));
+                Ordered::Closed(count)
+                    if lapse_limit.is_some_and(|limit| count >= limit.into()) =>
+                {
+                    return Err(lapses::refusal(Mode::Queue));
                 }
                 Ordered::Closed(_) | Ordered::Never => {}
             }
