@@ -1,6 +1,6 @@
 //! The one shape of every reply, and the one place where a reason gets its status and code.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use axum::{
     body::Body,
@@ -193,8 +193,14 @@ impl Refusal {
         self.parts().0
     }
 
+    #[cfg(test)]
     pub fn message(&self) -> &str {
         self.parts().1
+    }
+
+    fn to_json(&self) -> Vec<u8> {
+        let (reason, msg, details) = self.parts();
+        Reply::new(reason, msg, details).to_json()
     }
 
     fn parts(&self) -> (Reason, &str, Details) {
@@ -255,10 +261,17 @@ impl Refusal {
     }
 }
 
+/// What most of a crowd hears is encoded once: without `may_return`, then with it.
+static SOLD_OUT: LazyLock<[Vec<u8>; 2]> =
+    LazyLock::new(|| [false, true].map(|may_return| Refusal::SoldOut { may_return }.to_json()));
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let (reason, msg, details) = self.parts();
-        let mut response = Reply::new(reason, msg, details).into_response();
+        let json = match self {
+            Self::SoldOut { may_return } => SOLD_OUT[usize::from(may_return)].as_slice().into(),
+            _ => self.to_json().into(),
+        };
+        let mut response = json_response(self.reason(), json);
         let (name, value) = match self {
             Self::RateLimited {
                 retry_after_seconds,

@@ -30,7 +30,7 @@ pub struct Service {
     pub routes: Router,
     /// The description of `routes`.
     pub openapi: utoipa::openapi::OpenApi,
-    pub shortcut: Option<Arc<dyn Shortcut>>,
+    pub shortcut: Option<Box<dyn Shortcut>>,
 }
 
 impl Service {

@@ -88,7 +88,7 @@ pub async fn start(settings: &Settings, life: &Life) -> anyhow::Result<Service> 
     Ok(Service {
         routes: routes.with_state(app.clone()),
         openapi: openapi(),
-        shortcut: Some(app),
+        shortcut: Some(Box::new(purchase::Kill(app))),
     })
 }
 

@@ -1,14 +1,16 @@
 //! Who is turned away before any route sees the request: too much from one address, or overload.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use std::{
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use axum::http::{Request, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Peer;
 use crate::{
     limits::{AddressLimit, LimitSettings},
     reply::{Reason, Refusal},
@@ -63,7 +65,7 @@ impl Door {
     pub fn admit<B>(
         &self,
         request: &Request<B>,
-        Peer(peer): Peer,
+        peer: IpAddr,
         has_room: bool,
         is_hot: bool,
     ) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
@@ -75,7 +77,7 @@ impl Door {
             return Err(OVERLOADED);
         }
         if let Some(addresses) = &self.addresses {
-            addresses.charge(peer.ip(), request.headers())?;
+            addresses.charge(peer, request.headers())?;
         }
         if is_hot || !request.headers().contains_key(header::AUTHORIZATION) {
             return Ok(None);

@@ -1,7 +1,9 @@
 //! HTTP for both services: the server, the routes they share, and reading requests.
 
+mod connection;
 mod door;
 mod extract;
+mod front;
 mod meter;
 mod openapi;
 mod routes;
@@ -10,5 +12,6 @@ mod site;
 mod socket;
 
 pub use extract::{BODY_LIMIT, Json, Path, Query, bearer, parse_json, read_body};
-pub use server::{Peer, Shortcut, allow_many_connections, bind, serve};
+pub use front::{Replying, Shortcut, reply_later, reply_now};
+pub use server::{allow_many_connections, bind, serve};
 pub use site::site;

@@ -21,7 +21,7 @@ use crate::{
     admission::Board,
     follower::Lag,
     gate,
-    purchase::{Barred, Line},
+    purchase::{Line, lapses::Barred},
     traffic::Tally,
 };
 

@@ -2,7 +2,7 @@
 
 mod api;
 mod batch;
-mod lapses;
+pub mod lapses;
 mod line;
 mod request;
 mod result;
@@ -17,22 +17,20 @@ use std::{
 pub use api::Api;
 use axum::{
     Router,
-    body::Body,
+    body::{Body, HttpBody},
     extract::{Request, State},
-    http::Method,
+    http::{Method, request::Parts},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
 use common::{
-    http::{Peer, Shortcut},
+    http::{Replying, Shortcut, read_body, reply_later, reply_now},
     ids::SessionId,
     order::{Order, OrderRow, OrderStatus},
     reply::{Reason, Refusal, Reply},
     time::Millis,
 };
-use futures::future::BoxFuture;
 use hyper::body::Incoming;
-pub use lapses::Barred;
 use line::Answer;
 pub use line::Line;
 use request::Wish;
@@ -42,6 +40,7 @@ use watch::Watch;
 
 use crate::{App, admission, catalog::Live, gate::Ask, traffic};
 
+const BODY_LIMIT: usize = 8 * 1024;
 /// How often a repeat asks whether the buyer's earlier grant has its verdict.
 const HELD_PAUSE: Duration = Duration::from_millis(15);
 
@@ -52,13 +51,16 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/kill/result", get(result::result))
 }
 
-impl Shortcut for App {
+/// `/kill`, as it is served ahead of the router.
+pub struct Kill(pub Arc<App>);
+
+impl Shortcut for Kill {
     fn path(&self) -> &'static str {
         "/kill"
     }
 
-    fn call(self: Arc<Self>, request: Request<Incoming>, _: Peer) -> BoxFuture<'static, Response> {
-        Box::pin(async move { kill(&self, request.map(Body::new)).await.into_response() })
+    fn call(&self, request: Request<Incoming>) -> Replying<'_> {
+        kill(&self.0, request.map(Body::new))
     }
 }
 
@@ -79,11 +81,51 @@ impl IntoResponse for Purchase {
     }
 }
 
-async fn kill(app: &Arc<App>, request: Request) -> Result<Purchase, Refusal> {
-    let mut session = None;
-    let outcome = buy(app, request, &mut session).await;
+fn kill(app: &Arc<App>, request: Request) -> Replying<'_> {
+    let (head, body) = request.into_parts();
+    match head.method {
+        Method::POST if !body.is_end_stream() => reply_later(async move {
+            let replying = match read_body(body, BODY_LIMIT).await {
+                Ok(body) => begin(app, head, &body),
+                Err(refusal) => return reply(app, None, Err(refusal)),
+            };
+            replying.await
+        }),
+        Method::GET | Method::POST => begin(app, head, &[]),
+        _ => reply_now(reply(
+            app,
+            None,
+            Err(Refusal::MethodNotAllowed(Some("GET,POST"))),
+        )),
+    }
+}
+
+/// Refuses from memory if it can. Only a request that goes on to the gate has to wait.
+fn begin<'a>(app: &'a Arc<App>, head: Parts, body: &[u8]) -> Replying<'a> {
+    let wish = Wish::read(&head, body);
+    // Known before anything is refused, so that the refusal shows in that session's traffic.
+    let named = wish.as_ref().ok().map(|wish| wish.kill_id);
+    let session = named.map(|item| item.session);
+    let now = Millis::now();
+    let screened = admission::competitor(app, &head.headers, named, now)
+        .and_then(|buyer| screen::screen(app, &wish?, buyer, &head.headers, now));
+    match screened {
+        Ok(passed) => {
+            let watch = Watch::begin(&head.headers, passed.kill_id, &passed.ask);
+            reply_later(async move {
+                let outcome = buy(app, passed).await;
+                watch.end(&outcome);
+                reply(app, session, outcome)
+            })
+        }
+        Err(refusal) => reply_now(reply(app, session, Err(refusal))),
+    }
+}
+
+/// Counts the outcome, and words it.
+fn reply(app: &App, session: Option<SessionId>, outcome: Result<Purchase, Refusal>) -> Response {
     traffic::count(app, session, reason_of(&outcome));
-    outcome
+    outcome.into_response()
 }
 
 fn reason_of(outcome: &Result<Purchase, Refusal>) -> Reason {
@@ -94,34 +136,14 @@ fn reason_of(outcome: &Result<Purchase, Refusal>) -> Reason {
     }
 }
 
-/// Sets `session` before anything is refused, so that the refusal shows in that session's traffic.
-async fn buy(
-    app: &Arc<App>,
-    request: Request,
-    session: &mut Option<SessionId>,
-) -> Result<Purchase, Refusal> {
-    let (head, body) = request.into_parts();
-    if !matches!(head.method, Method::GET | Method::POST) {
-        return Err(Refusal::MethodNotAllowed(Some("GET,POST")));
-    }
-    let body = request::body_of(&head, body).await?;
-    let wish = Wish::read(&head, &body);
-    let named = wish.as_ref().ok().map(|wish| wish.kill_id);
-    *session = named.map(|item| item.session);
-    let now = Millis::now();
-    let buyer = admission::competitor(app, &head.headers, named, now)?;
-    let wish = wish?;
+async fn buy(app: &Arc<App>, passed: Passed) -> Result<Purchase, Refusal> {
     let Passed {
         live,
+        kill_id,
         ask,
         otherwise,
-    } = screen::screen(app, &wish, buyer, &head.headers, now)?;
-    let kill_id = wish.kill_id;
-    let watch = Watch::begin(&head.headers, kill_id, &ask);
-    // While the head lives, the connection cannot reuse its read buffer.
-    drop(head);
-
-    let outcome = match ask_patiently(app, &live, &ask).await {
+    } = passed;
+    match ask_patiently(app, &live, &ask).await {
         Answer::Won {
             order_sn,
             created_at,
@@ -143,9 +165,7 @@ async fn buy(
         Answer::Pending | Answer::Held => Ok(Purchase::Pending),
         Answer::Refused(refusal) => Err(refusal),
         Answer::NothingFound => Err(otherwise.unwrap_or_else(batch::unavailable)),
-    };
-    watch.end(&outcome);
-    outcome
+    }
 }
 
 /// A repeat whose earlier grant is still held waits for that verdict too.

@@ -2,18 +2,9 @@
 
 use std::borrow::Cow;
 
-use axum::{
-    body::{Body, Bytes, HttpBody},
-    http::{Method, header, request::Parts},
-};
-use common::{
-    http::{parse_json, read_body},
-    ids::KillId,
-    reply::Refusal,
-};
+use axum::http::{header, request::Parts};
+use common::{http::parse_json, ids::KillId, reply::Refusal};
 use serde_json::{Map, Value};
-
-const BODY_LIMIT: usize = 8 * 1024;
 
 /// What a buyer asks for.
 #[derive(Debug, PartialEq, Eq)]
@@ -23,14 +14,6 @@ pub(super) struct Wish<'a> {
     pub num: i64,
     /// From the waiting room.
     pub pass: Option<Cow<'a, str>>,
-}
-
-pub(super) async fn body_of(head: &Parts, body: Body) -> Result<Bytes, Refusal> {
-    if head.method != Method::POST || body.is_end_stream() {
-        return Ok(Bytes::new());
-    }
-    // Boxed, so that requests without a body do not carry room for reading one.
-    Box::pin(read_body(body, BODY_LIMIT)).await
 }
 
 #[derive(Default)]

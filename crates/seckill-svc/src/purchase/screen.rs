@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
-use common::{reply::Refusal, time::Millis, token::Buyer};
+use common::{ids::KillId, reply::Refusal, time::Millis, token::Buyer};
 
 use super::{lapses, request::Wish};
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
 /// A request that has to go to the gate.
 pub(super) struct Passed {
     pub live: Arc<Live>,
+    pub kill_id: KillId,
     pub ask: Ask,
     /// Set when nothing may be sold, and the gate is asked only for the buyer's earlier order:
     /// the refusal if there is none.
@@ -83,6 +84,7 @@ pub(super) fn screen(
     let num = if otherwise.is_none() { num } else { 0 };
     Ok(Passed {
         live: sale.live.clone(),
+        kill_id: wish.kill_id,
         ask: Ask {
             item: item.id,
             buyer: buyer.id,
