@@ -86,7 +86,8 @@ impl Subscription {
         })
     }
 
-    /// Returns `Ok` when the process stops. Either way the broker takes back what was not decided.
+    /// Returns `Ok` when the process stops. Either way the broker takes back what was not
+    /// acknowledged.
     async fn serve(
         mut self,
         decider: &mut Decider,
@@ -113,15 +114,17 @@ async fn decide_batches(
 ) -> anyhow::Result<()> {
     let mut acks = Acks::default();
     loop {
-        let first = tokio::select! {
-            biased;
-            () = life.stopping() => return Ok(acks.send().await?),
-            first = consumer.next() => first.context("RabbitMQ ended the subscription")??,
-            () = acks.overdue() => {
-                acks.send().await?;
-                continue;
+        let arrival = async {
+            tokio::select! {
+                biased;
+                () = life.stopping() => None,
+                first = consumer.next() => Some(first),
             }
         };
+        let Some(first) = acks.meanwhile(arrival).await? else {
+            return Ok(acks.send().await?);
+        };
+        let first = first.context("RabbitMQ ended the subscription")??;
         let (deliveries, holds) = gather(first, consumer).await?;
         if deliveries.is_empty() {
             continue;
@@ -130,7 +133,8 @@ async fn decide_batches(
         if holds.iter().any(|hold| now.since(hold.id.time()) > STALE) {
             progress.catching_up();
         }
-        let verdicts = decide(decider, &deliveries, &holds, progress).await?;
+        let deciding = decide(decider, &deliveries, &holds, progress);
+        let verdicts = acks.meanwhile(deciding).await??;
         for (delivery, hold) in deliveries.iter().zip(&holds) {
             if let Some(verdict) = verdicts.get(&hold.id) {
                 outbox.send(&delivery.properties, verdict);
