@@ -83,10 +83,13 @@ impl Host {
         _ = poll!(closing.as_mut());
         let mut is_told = false;
         let ended = poll_fn(|context| {
-            if !is_told && host.is_closing.load(Ordering::SeqCst) {
-                is_told = true;
-                connection.as_mut().graceful_shutdown();
+            // First, so that a request that has just arrived is in hand.
+            let polled = connection.as_mut().poll(context);
+            if polled.is_ready() || is_told || !host.is_closing.load(Ordering::SeqCst) {
+                return polled;
             }
+            is_told = true;
+            connection.as_mut().graceful_shutdown();
             connection.as_mut().poll(context)
         });
         // A connection's error is its client's affair: there is nobody left to tell.
