@@ -1,5 +1,7 @@
 //! `seckill audit`: the services' own check of every promise.
 
+use std::io::{self, Write};
+
 use anyhow::{Result, ensure};
 use common::ids::SessionId;
 use reqwest::Method;
@@ -47,22 +49,23 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
     let data: Value = (client.data(request.query(&[("sessionId", args.session)]))).await?;
     let report = Report::deserialize(&data)?;
     if json {
-        println!("{data:#}");
+        writeln!(io::stdout(), "{data:#}")?;
     } else {
-        print(&report);
+        print(&report)?;
     }
     ensure!(report.ok, "problems found: {}", report.problems.len());
     Ok(())
 }
 
-fn print(report: &Report) {
+fn print(report: &Report) -> io::Result<()> {
+    let mut out = io::stdout().lock();
     for problem in &report.problems {
         let place = match (&problem.kill_id, &problem.session_id) {
             (Some(item), _) => format!(" in item {item}"),
             (None, Some(session)) => format!(" in session {session}"),
             (None, None) => String::new(),
         };
-        println!("{}{place}: {}", problem.kind, problem.message);
+        writeln!(out, "{}{place}: {}", problem.kind, problem.message)?;
     }
     let Checked {
         sessions,
@@ -70,5 +73,8 @@ fn print(report: &Report) {
         orders,
     } = report.checked;
     let verdict = if report.ok { "No problems. " } else { "" };
-    println!("{verdict}Sessions checked: {sessions}, items: {items}, orders: {orders}.");
+    writeln!(
+        out,
+        "{verdict}Sessions checked: {sessions}, items: {items}, orders: {orders}."
+    )
 }

@@ -59,7 +59,7 @@ async fn damage_to_the_ledger_is_found() {
     };
     let payment =
         |change: &str| format!("UPDATE payments SET {change} WHERE session_id = $session");
-    let cases: [(String, &[&str]); 14] = [
+    let cases: [(String, &[&str]); _] = [
         (
             "UPDATE items SET total = 2, taken = 2 WHERE id = $item".into(),
             &[
@@ -100,6 +100,10 @@ async fn damage_to_the_ledger_is_found() {
         ),
         (
             "UPDATE items SET price = 1 WHERE id = $item".into(),
+            &["stale_definition"],
+        ),
+        (
+            r#"UPDATE sessions SET rules = '{"admitRate": 1}' WHERE id = $session"#.into(),
             &["stale_definition"],
         ),
         (

@@ -76,7 +76,12 @@ pub(super) async fn altered_definition(
 fn terms(sale: &Definition) -> impl PartialEq {
     let items = (sale.items.iter()).map(|it| (it.id, it.price, it.limit, it.random_code.clone()));
     let session = (sale.start_time, sale.end_time, sale.mode, sale.stopped);
-    (session, Vec::from_iter(items))
+    (
+        session,
+        sale.test,
+        sale.rules.clone(),
+        Vec::from_iter(items),
+    )
 }
 
 async fn head(ledger: &mut PgConnection, session: SessionId) -> sqlx::Result<(i64, i64)> {
