@@ -21,6 +21,11 @@ pub trait Seller {
     /// The wins that its store holds right now.
     async fn orders(&self) -> Result<u64>;
 
+    /// How often it has said `sold_out`, if it counts that.
+    async fn sold_out_answers(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     fn meter(&self) -> Result<Meter>;
 }
 

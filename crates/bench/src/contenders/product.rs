@@ -177,6 +177,14 @@ impl Seller for Product<'_> {
         Ok(count.await?.try_into()?)
     }
 
+    async fn sold_out_answers(&self) -> Result<Option<u64>> {
+        let metrics = self.rig.http.get(self.url().join("/metrics")?).send();
+        let metrics = metrics.await?.text().await?;
+        let series = r#"seckill_kill_total{reason="sold_out"} "#;
+        let count = metrics.lines().find_map(|line| line.strip_prefix(series));
+        Ok(Some(count.context(series)?.parse::<f64>()? as u64))
+    }
+
     fn meter(&self) -> Result<Meter> {
         let servers = self.rig.servers.all().map(|server| &**server);
         Meter::start(&[&self.seckill_svc, &self.order_svc], &servers)

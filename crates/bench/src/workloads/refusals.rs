@@ -27,7 +27,14 @@ pub async fn sold_out(rig: &Rig, seller: impl Seller) -> Result<Sample> {
     };
     let meter = seller.meter()?;
     let (outcome, ()) = tokio::try_join!(wrk.run(rig), listen_in(rig, &seller, &paths[0]))?;
-    let sample = outcome.sample(&meter, outcome.replies.saturating_sub(STOCK.into()));
+    let refusals = outcome.replies.saturating_sub(STOCK.into());
+    let sample = outcome.sample(&meter, refusals);
+    if let Some(said) = seller.sold_out_answers().await? {
+        ensure!(
+            said >= refusals,
+            "only {said} of {refusals} refusals were sold_out"
+        );
+    }
     let orders = seller.orders().await?;
     ensure!(
         orders == u64::from(STOCK),

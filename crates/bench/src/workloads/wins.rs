@@ -10,7 +10,8 @@ use crate::sample::Sample;
 use crate::wrk::Wrk;
 
 const SPREAD_ITEMS: u32 = 1000;
-const STORED_ORDERS: u32 = 10_000_000;
+/// Just short of a new shelf, so that the sale meets the most index entries that it can.
+const STORED_ORDERS: u32 = 10_249_000;
 const HISTORY: &str = "history";
 
 pub async fn one_item(rig: &Rig, seller: impl Seller, connections: u32) -> Result<Sample> {
