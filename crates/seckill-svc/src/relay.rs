@@ -101,10 +101,10 @@ impl Relay {
         }
         let (sender, verdict) = oneshot::channel();
         self.awaited.lock().insert(hold, sender);
-        let refused = self.publish(message, spans);
+        let confirmed = self.publish(message, spans);
         let verdict = tokio::select! {
             verdict = timeout(wait, verdict) => verdict.ok().and_then(Result::ok),
-            false = refused => None,
+            false = confirmed => None,
         };
         self.awaited.lock().remove(&hold);
         verdict

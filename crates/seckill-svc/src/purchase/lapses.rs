@@ -1,5 +1,5 @@
 //! The cap on letting orders lapse and buying again. The gate counts, in the same step that returns
-//! the units; an instance remembers whom it refused, so that their next tries cost nothing.
+//! the units; an instance remembers whom it refused, so that their next `/kill` costs nothing.
 
 use std::{
     collections::HashSet,
