@@ -18,9 +18,7 @@ use crate::{
 };
 
 /// First segments of the paths that operators and the shop's backend must reach in any crowd.
-const STAFF_PATHS: [&str; 7] = [
-    "admin", "console", "shop", "payments", "healthz", "readyz", "metrics",
-];
+const STAFF_PATHS: [&str; 6] = ["admin", "shop", "payments", "healthz", "readyz", "metrics"];
 
 const OVERLOADED: Refusal = Refusal::Unavailable(std::borrow::Cow::Borrowed(
     "this instance is overloaded; try again",

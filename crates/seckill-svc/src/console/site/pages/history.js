@@ -39,6 +39,7 @@ const FIELDS = {
   memberId: [t("Buyer")],
   since: [t("Since"), dateTime],
   until: [t("Until"), dateTime],
+  automatic: [t("Automatic")],
   note: [t("Note")],
 };
 
