@@ -20,6 +20,7 @@ export const CHINESE = {
   "Any": "全部",
   "Audit": "对账",
   "Automatic": "自动获取",
+  "Automatic ban": "自动封禁",
   "Automatic: too many requests": "自动封禁：请求过多",
   "Available": "可售",
   "Ban": "封禁",

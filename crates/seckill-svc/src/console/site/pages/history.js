@@ -39,7 +39,7 @@ const FIELDS = {
   memberId: [t("Buyer")],
   since: [t("Since"), dateTime],
   until: [t("Until"), dateTime],
-  automatic: [t("Automatic")],
+  automatic: [t("Automatic ban")],
   note: [t("Note")],
 };
 
