@@ -61,7 +61,9 @@ async fn a_rolling_restart_fails_no_request() {
     assert_eq!(after.lines().count(), 3);
     assert!(before.lines().all(|old| !after.contains(old)));
     println!("{} calls: {:?}", history.0.len(), history.tally());
-    for failure in ["no_reply", "unavailable", "pending"] {
+    for failure in ["no_reply", "unavailable"] {
         assert_eq!(history.count(failure), 0, "{failure}");
     }
+    // From `/kill/result` it is no failure: a buyer who hung up may ask before the verdict.
+    assert_eq!(history.tally()["kill"].get("pending"), None);
 }
