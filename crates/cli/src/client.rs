@@ -70,13 +70,9 @@ impl Target {
             (None, Some(url), Some(token)) => (url.clone(), token.expose().to_owned()),
             _ => bail!("with SECKILL_URL, set SECKILL_ADMIN_TOKEN too"),
         };
-        let mut http = reqwest::Client::builder()
+        let http = http_for(self.url.as_ref())
             .connect_timeout(CONNECT_WAIT)
             .read_timeout(READ_WAIT);
-        if self.url.is_none() {
-            // A proxy named by HTTP_PROXY cannot reach this machine's loopback.
-            http = http.no_proxy();
-        }
         Ok(Client {
             admin_url: self.admin_url.clone().unwrap_or_else(|| url.clone()),
             order_url: self.order_url.clone().unwrap_or_else(|| url.clone()),
@@ -84,6 +80,15 @@ impl Target {
             http: http.build()?,
             token,
         })
+    }
+}
+
+/// For the address that was given, or without one for the local `seckill up`.
+pub fn http_for(given: Option<&Url>) -> reqwest::ClientBuilder {
+    match given {
+        Some(_) => reqwest::Client::builder(),
+        // A proxy named by HTTP_PROXY cannot reach this machine's loopback.
+        None => reqwest::Client::builder().no_proxy(),
     }
 }
 

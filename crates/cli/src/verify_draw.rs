@@ -12,7 +12,7 @@ use serde_json::json;
 use url::Url;
 
 use crate::{
-    client::{http_url, join},
+    client::{http_for, http_url, join},
     local::Local,
 };
 
@@ -43,14 +43,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, json: bool) -> Result<()> {
-    let http = reqwest::Client::builder().timeout(PAGE_WAIT);
-    let (http, url) = match args.url {
-        Some(url) => (http, url),
-        // A proxy named by HTTP_PROXY cannot reach this machine's loopback.
-        None => (
-            http.no_proxy(),
-            Local::find(args.dir.as_deref())?.url.parse()?,
-        ),
+    let http = http_for(args.url.as_ref()).timeout(PAGE_WAIT);
+    let url = match args.url {
+        Some(url) => url,
+        None => Local::find(args.dir.as_deref())?.url.parse()?,
     };
     let url = join(&url, &format!("/draws/{}", args.kill_id));
     let draw = download(&http.build()?, &url).await?;
