@@ -71,10 +71,15 @@ impl Service {
             .clone()
     }
 
+    /// The status of `/readyz`.
+    pub async fn readiness(&self) -> u16 {
+        self.api.get("/readyz").await.status
+    }
+
     /// Starts it unless it is running, and waits for `/readyz`.
     pub async fn start(&self) {
         self.spawn().expect("the service runs");
-        let ready = self.wait_until(|| async { self.api.get("/readyz").await.status == 200 });
+        let ready = self.wait_until(|| async { self.readiness().await == 200 });
         ready.await.expect("the service gets ready");
     }
 

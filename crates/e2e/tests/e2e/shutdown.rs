@@ -8,7 +8,7 @@ use crate::fragile::{wait_for_listed_units, wait_for_orders};
 /// Returns once it has stopped listening, so whatever it still owes was accepted before.
 async fn begin_shutdown(instance: &Service) {
     instance.signal(Signal::SIGTERM);
-    let status = async || instance.api().get("/readyz").await.status;
+    let status = async || instance.readiness().await;
     eventually("it is not ready", async || status().await != 200).await;
     eventually_eq("the status of a new request", 0, status).await;
     assert!(instance.pid().is_some(), "it left with work unanswered");

@@ -4,7 +4,7 @@ use e2e::{TestApp, To, eventually_eq};
 use futures::future::join_all;
 use serde_json::json;
 
-use super::desk::{Desk, no_grace, order_sn, readiness, shop_path};
+use super::desk::{Desk, no_grace, order_sn, shop_path};
 
 #[tokio::test]
 async fn cancelling_returns_the_units_once() {
@@ -194,7 +194,7 @@ async fn expiry_waits_a_grace_after_the_deadline_an_outage_and_a_start() {
 
     desk.link(To::Postgres).cut();
     for service in desk.services() {
-        eventually_eq("readiness", 503, async || readiness(service).await).await;
+        eventually_eq("readiness", 503, async || service.readiness().await).await;
     }
     desk.age(items[1], "1h").await;
     let back = e2e::now_ms();

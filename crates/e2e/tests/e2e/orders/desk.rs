@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
-use e2e::{Amqp, Builder, DEADLINE, Service, TestApp, To, eventually, eventually_eq, now_ms};
+use e2e::{Amqp, Builder, DEADLINE, TestApp, To, eventually, eventually_eq, now_ms};
 use futures::StreamExt;
 use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::ShortString;
@@ -65,11 +65,6 @@ pub fn shop_path(order: &Value) -> String {
 /// An order expires at its deadline.
 pub fn no_grace() -> Builder {
     TestApp::builder().env("SECKILL_PAY_GRACE", "0s")
-}
-
-/// The status of `/readyz`.
-pub async fn readiness(service: &Service) -> u16 {
-    service.api().get("/readyz").await.status
 }
 
 impl Desk {

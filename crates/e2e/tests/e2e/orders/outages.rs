@@ -2,7 +2,7 @@
 
 use e2e::{TestApp, To, eventually, eventually_eq};
 
-use super::desk::{Desk, readiness};
+use super::desk::Desk;
 
 #[tokio::test]
 async fn an_outage_of_postgres_is_waited_out() {
@@ -17,7 +17,7 @@ async fn an_outage_of_postgres_is_waited_out() {
         // Until an instance has given up and handed the message back.
         let waiting = async || desk.queue_depth("order.seckill.order.queue").await;
         eventually_eq("the queue's depth", 1, waiting).await;
-        assert_eq!(readiness(&desk.order[0]).await, 503);
+        assert_eq!(desk.order[0].readiness().await, 503);
         link.restore();
         assert_eq!(desk.verdict(&hold).await["accepted"], 2);
     }
@@ -51,7 +51,7 @@ async fn deciding_resumes_when_the_broker_is_back() {
     desk.cut_broker().await;
     for service in desk.services() {
         // A load balancer must go on sending it payments.
-        eventually_eq("readiness", 200, async || readiness(service).await).await;
+        eventually_eq("readiness", 200, async || service.readiness().await).await;
     }
     desk.publish(&hold).await;
     desk.link(To::RabbitMq).restore();
@@ -91,7 +91,7 @@ async fn sigterm_finishes_the_batch_in_hand() {
 
     let (status, ()) = tokio::join!(desk.order[0].terminate(), async {
         eventually_eq("the closed port", 0, async || {
-            readiness(&desk.order[0]).await
+            desk.order[0].readiness().await
         })
         .await;
         drop(lock);
